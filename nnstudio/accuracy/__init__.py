@@ -1,0 +1,1 @@
+"""Program and samples to Drift."""

@@ -1,0 +1,1 @@
+"""Graph and settings to Program: crop, fuse, check, map."""

@@ -1,0 +1,1 @@
+"""What users bring beside the model: samples, labels and board dumps."""

@@ -1,0 +1,34 @@
+"""Failures that are shown to users as they are. Each message names the cause and the next step."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class NNStudioError(Exception):
+    exit_code = 2
+
+
+class InputError(NNStudioError):
+    """A file, flag or setting is at fault."""
+
+
+class DoesNotFit(NNStudioError):
+    """The target cannot hold or run the model."""
+
+    exit_code = 3
+
+
+class Cancelled(NNStudioError):
+    exit_code = 130
+
+    def __init__(self) -> None:
+        super().__init__("Stopped.")
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known name nearest to a mistyped one."""
+    names = list(known)
+    nearest = difflib.get_close_matches(word, names, n=1, cutoff=0.5)
+    if nearest:
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(names[:12])}{', …' if len(names) > 12 else ''}." if names else ""

@@ -1,0 +1,1 @@
+"""ONNX in and out: load, repair, shapes, constant folding, grouping, layout, crop."""

@@ -1,0 +1,188 @@
+"""The graph as the rest of nnstudio sees it: sorted, named, shaped, and with its constants set aside."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper
+
+FLOAT_TYPES = frozenset({TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16})
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Tensor:
+    name: str
+    type: onnx.TypeProto
+    dims: tuple[int | None, ...] | None  # None where the rank, or one dimension, is not known before running
+    channel_axis: int | None = None
+
+    @property
+    def dtype(self) -> int:
+        return self.type.tensor_type.elem_type
+
+    @property
+    def numpy_dtype(self) -> np.dtype:
+        return helper.tensor_dtype_to_np_dtype(self.dtype or TensorProto.FLOAT)
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype in FLOAT_TYPES
+
+    @property
+    def is_static(self) -> bool:
+        return self.dims is not None and None not in self.dims
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The dimensions, with 1 for each that is open."""
+        return tuple(1 if dim is None else dim for dim in self.dims or ())
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def size_bytes(self) -> int:
+        return self.size * self.numpy_dtype.itemsize
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.channel_axis is None else self.shape[self.channel_axis]
+
+    @property
+    def pixels(self) -> int:
+        return self.size // max(1, self.channels)
+
+    @property
+    def width(self) -> int:
+        """Pixels in one row: the last axis that is not the channels."""
+        rest = [dim for axis, dim in enumerate(self.shape) if axis not in (0, self.channel_axis)]
+        return max(1, rest[-1]) if len(rest) > 1 else 1
+
+    @property
+    def height(self) -> int:
+        return max(1, self.pixels // self.width)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Node:
+    id: str  # the user's name where it has a unique one
+    original_name: str
+    op: str
+    inputs: tuple[str, ...]  # by position; "" where an optional one is omitted
+    outputs: tuple[str, ...]
+    captures: tuple[str, ...]  # outer tensors that its If or Loop bodies read
+    proto: onnx.NodeProto
+    opsets: Mapping[str, int]
+    scope: tuple[str, ...] = ()  # the model, function calls and resolved Ifs that it was lifted out of
+    model: str = ""  # which model, when several share the device
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for name in (*self.inputs, *self.captures) if name))
+
+    @property
+    def is_standard(self) -> bool:
+        return self.proto.domain == ""
+
+    def attribute(self, name: str, default: Any = None) -> Any:
+        for attribute in self.proto.attribute:
+            if attribute.name == name and attribute.type:
+                value = helper.get_attribute_value(attribute)
+                return value.decode(errors="replace") if isinstance(value, bytes) else value
+        return default
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Constant:
+    """A weight or folded value. It has either `read`, or a `recipe` that derives it from other constants."""
+
+    read: Callable[[], np.ndarray] | None = None
+    recipe: Node | None = None
+    missing: str = ""  # why it cannot be read
+    reference: onnx.TensorProto | None = None  # the pointer to its missing file, for exports to keep
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    name: str
+    paths: tuple[Path, ...]
+    nodes: tuple[Node, ...]  # in topological order; nodes that only compute constants are left out
+    tensors: Mapping[str, Tensor]
+    constants: Mapping[str, Constant]
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    notices: tuple[str, ...] = ()
+    open_inputs: Mapping[str, tuple[int | str, ...]] = field(default_factory=dict)  # still to be given a size
+    fingerprint: str = ""  # changes with the files and with the shapes they were loaded for
+
+    @cached_property
+    def by_id(self) -> dict[str, Node]:
+        return {node.id: node for node in self.nodes}
+
+    @cached_property
+    def producer(self) -> dict[str, Node]:
+        return {name: node for node in self.nodes for name in node.outputs}
+
+    @cached_property
+    def consumers(self) -> dict[str, list[Node]]:
+        found: dict[str, list[Node]] = {name: [] for name in self.tensors}
+        for node in self.nodes:
+            for name in node.reads:
+                found[name].append(node)
+        return found
+
+    @cached_property
+    def missing_weights(self) -> str:
+        """Why the model cannot be run, or ""."""
+        return next((constant.missing for constant in self.constants.values() if constant.missing), "")
+
+    def activations(self, node: Node) -> list[str]:
+        """The inputs of `node` that change from frame to frame: its incoming edges."""
+        return [name for name in node.reads if name not in self.constants]
+
+    def weights(self, node: Node) -> list[str]:
+        return [name for name in node.reads if name in self.constants]
+
+    def upstream(self, tensors: Iterable[str], stop_at: Iterable[str] = ()) -> set[str]:
+        """Ids of the nodes needed to compute `tensors` from `stop_at`."""
+        found: set[str] = set()
+        pending, stops = list(tensors), set(stop_at)
+        while pending:
+            name = pending.pop()
+            node = self.producer.get(name)
+            if node and name not in stops and node.id not in found:
+                found.add(node.id)
+                pending.extend(node.reads)
+        return found
+
+    def downstream(self, tensors: Iterable[str]) -> set[str]:
+        """Ids of the nodes that depend on `tensors`."""
+        found: set[str] = set()
+        pending = list(tensors)
+        while pending:
+            for node in self.consumers[pending.pop()]:
+                if node.id not in found:
+                    found.add(node.id)
+                    pending.extend(node.outputs)
+        return found
+
+
+def tensor_of(name: str, type_proto: onnx.TypeProto) -> Tensor:
+    if not type_proto.tensor_type.HasField("shape"):
+        return Tensor(name, type_proto, None)
+    dims = type_proto.tensor_type.shape.dim
+    return Tensor(
+        name, type_proto, tuple(d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else None for d in dims)
+    )
+
+
+def bodies(proto: onnx.NodeProto) -> dict[str, onnx.GraphProto]:
+    """The subgraphs of a control-flow node, by attribute name."""
+    return {each.name: each.g for each in proto.attribute if each.type == onnx.AttributeProto.GRAPH}

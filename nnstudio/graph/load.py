@@ -1,0 +1,202 @@
+"""ONNX files to a Graph."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from nnstudio.errors import InputError, suggest
+from nnstudio.graph.analysis import Analysis
+from nnstudio.graph.channels import with_channel_axes
+from nnstudio.graph.ir import Graph, tensor_of
+from nnstudio.graph.model_file import ModelFile, read_model_file
+from nnstudio.graph.operators import is_quantized
+from nnstudio.graph.repair import NodeFactory, rename_declarations, rename_tensors, sort_nodes, walk
+from nnstudio.graph.weights import file_stamp
+from nnstudio.progress import Progress
+from nnstudio.units import format_names, format_shape
+
+Shapes = Mapping[str, tuple[int, ...]]
+ANY = "*"  # as a key of a setting: the input, output or layer that needs no name
+
+
+def load_graph(
+    paths: Sequence[Path],
+    shapes: Shapes | None = None,
+    fixed_inputs: Mapping[str, float] | None = None,
+    channel_axes: Mapping[str, int] | None = None,
+    progress: Progress | None = None,
+) -> Graph:
+    """Several files become one graph, whose names start with each file's stem."""
+    progress = progress or Progress()
+    shapes, fixed_inputs = shapes or {}, fixed_inputs or {}
+    progress.report("Reading the model")
+    files = [read_model_file(path) for path in paths]
+    labels = _model_labels(paths)
+    graphs = []
+    for file, label in zip(files, labels, strict=True):
+        try:
+            graphs.append(_load_one(file, label, shapes, fixed_inputs, progress))
+        except InputError as error:
+            raise InputError(f"{file.path.name}: {error}") from None
+    graph = graphs[0] if len(graphs) == 1 else _merge(graphs)
+    declared = [each.name for file in files for each in _real_inputs(file.proto.graph)]
+    for name in (*shapes, *fixed_inputs):
+        if name != ANY and name not in declared:
+            raise InputError(f"{graph.name} has no input '{name}'. {suggest(name, declared)}")
+    identity = ([(path.resolve(), file_stamp(path)) for path in _files_read(files)], shapes, fixed_inputs, channel_axes)
+    graph = replace(graph, fingerprint=hashlib.sha256(repr(identity).encode()).hexdigest())
+    return with_channel_axes(graph, channel_axes or {})
+
+
+def require_shapes(graph: Graph) -> None:
+    if graph.open_inputs:
+        described = format_names(
+            f"'{name}' is {'×'.join(map(str, dims)) or '?'}" for name, dims in graph.open_inputs.items()
+        )
+        name, dims = next(iter(graph.open_inputs.items()))
+        example = "x".join(str(dim) if isinstance(dim, int) else "N" for dim in dims) or "1x3x224x224"
+        raise InputError(f"{graph.name} has open dimensions: {described}. Set them, as in --shape {name}={example}.")
+
+
+def _files_read(files: list[ModelFile]) -> list[Path]:
+    locations = {
+        file.path.parent / entry.value
+        for file in files
+        for initializer in file.proto.graph.initializer
+        for entry in initializer.external_data
+        if entry.key == "location" and entry.value == Path(entry.value).name and "\0" not in entry.value
+    }
+    return [file.path for file in files] + sorted(path for path in locations if path.is_file())
+
+
+def _model_labels(paths: Sequence[Path]) -> list[str]:
+    if len(paths) == 1:
+        return [""]
+    counts = Counter(path.stem for path in paths)
+    return [path.stem if counts[path.stem] == 1 else f"{path.stem}_{index + 1}" for index, path in enumerate(paths)]
+
+
+def _real_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
+    weights = {each.name for each in graph.initializer} | {each.values.name for each in graph.sparse_initializer}
+    return [each for each in graph.input if each.name not in weights]
+
+
+def _load_one(file: ModelFile, label: str, shapes: Shapes, fixed: Mapping[str, float], progress: Progress) -> Graph:
+    proto = file.proto.graph
+    _check_text(file.proto)
+    if label:
+        rename_tensors(proto.node, lambda name: f"{label}/{name}")
+        rename_declarations(proto, lambda name: f"{label}/{name}")
+    opsets = {"" if each.domain == "ai.onnx" else each.domain: each.version for each in file.proto.opset_import}
+    opsets.setdefault("", 13)
+    functions = {(each.domain, each.name, each.overload): each for each in file.proto.functions}
+    factory = NodeFactory(opsets, functions, label)
+    declared = _real_inputs(proto)
+    inputs = [each for each in declared if each.name not in fixed]
+    chosen = _chosen_shapes(inputs, shapes)
+    recorded = {each.name: each.type for each in (*proto.value_info, *proto.output)}
+    resized = any(tensor_of(each.name, each.type).dims != chosen[each.name] for each in inputs if each.name in chosen)
+    analysis = Analysis(file.path, factory, recorded, resized)
+    for index, initializer in enumerate(proto.initializer):
+        analysis.add_stored(initializer.name, initializer, file.spans.get(index))
+    for sparse in proto.sparse_initializer:
+        analysis.add_sparse(sparse.values.name, sparse)
+    open_inputs = {}
+    for each in declared:
+        if dims := _add_input(analysis, each, chosen.get(each.name), fixed.get(each.name)):
+            open_inputs[each.name] = dims
+    analysis.run(sort_nodes(factory.make(proto.node, (label,) if label else ()), analysis.tensors), progress)
+    outputs = tuple(dict.fromkeys(each.name for each in proto.output))
+    if lost := [name for name in outputs if name not in analysis.tensors]:
+        raise InputError(f"Nothing produces its output '{lost[0]}'. Export the model again.")
+    graph = Graph(
+        file.path.name,
+        (file.path,),
+        tuple(analysis.nodes),
+        analysis.tensors,
+        analysis.constants,
+        tuple(each.name for each in inputs),
+        outputs,
+        {each.key: each.value for each in file.proto.metadata_props},
+        open_inputs=open_inputs,
+    )
+    return replace(graph, notices=(*analysis.notices[:10], *_notices(graph, opsets[""])))
+
+
+def _check_text(model: onnx.ModelProto) -> None:
+    """Protobuf hands back bytes for a name that is not UTF-8, which only damage causes."""
+    graph = model.graph
+    names = [each.name for each in (*graph.input, *graph.output, *graph.initializer)]
+    names += [text for each in model.metadata_props for text in (each.key, each.value)]
+    names += [each.domain for each in model.opset_import]
+    for proto in walk(graph.node):
+        names += (proto.name, proto.op_type, proto.domain, *proto.input, *proto.output)
+    if not all(isinstance(name, str) for name in names):
+        raise InputError("Its names are not valid text, so the file is damaged. Download or export it again.")
+
+
+def _chosen_shapes(inputs: list[onnx.ValueInfoProto], shapes: Shapes) -> dict[str, tuple[int, ...]]:
+    chosen = {each.name: shapes[each.name] for each in inputs if each.name in shapes}
+    if ANY in shapes:
+        unnamed = [tensor_of(each.name, each.type) for each in inputs if each.name not in chosen]
+        fitting = [each for each in unnamed if each.dims is None or len(each.dims) == len(shapes[ANY])] or unnamed[:1]
+        chosen |= {each.name: shapes[ANY] for each in [each for each in fitting if not each.is_static] or fitting[:1]}
+    return chosen
+
+
+def _add_input(
+    analysis: Analysis, declared: onnx.ValueInfoProto, shape: tuple[int, ...] | None, value: float | None
+) -> tuple[int | str, ...] | None:
+    """Returns the input's dimensions if some are still open."""
+    tensor = tensor_of(declared.name, declared.type)
+    if value is not None:
+        analysis.add_value(tensor.name, np.broadcast_to(np.array(value, tensor.numpy_dtype), shape or tensor.shape))
+        return None
+    if not tensor.dtype:
+        analysis.add_tensor(tensor.name, declared.type)
+        return None
+    if shape and tensor.dims is not None and len(shape) != len(tensor.dims):
+        raise InputError(
+            f"Input '{tensor.name}' is {format_shape(tensor.dims)}, so it needs {len(tensor.dims)} numbers, "
+            f"not {format_shape(shape)}."
+        )
+    dims = shape or tensor.dims
+    if dims and len(dims) > 1 and dims[0] is None:
+        dims = (1, *dims[1:])
+        analysis.notices.append(f"The batch size of '{tensor.name}' is open, and is taken as 1.")
+    analysis.add_tensor(tensor.name, helper.make_tensor_type_proto(tensor.dtype, dims))
+    if dims is None:
+        return ("any shape",)
+    labels = [dim.dim_param or "?" for dim in declared.type.tensor_type.shape.dim]
+    return tuple(labels[axis] if dim is None else dim for axis, dim in enumerate(dims)) if None in dims else None
+
+
+def _notices(graph: Graph, opset: int) -> list[str]:
+    notices = [graph.missing_weights] if graph.missing_weights else []
+    if opset > onnx.defs.onnx_opset_version():
+        notices.append(f"The model has opset {opset}; the newest known here is {onnx.defs.onnx_opset_version()}.")
+    if any(is_quantized(graph, node) for node in graph.nodes):
+        notices.append(
+            "The model is already quantized, and a target would quantize it twice. Prefer its float original."
+        )
+    return notices
+
+
+def _merge(graphs: list[Graph]) -> Graph:
+    return Graph(
+        " + ".join(each.name for each in graphs),
+        tuple(path for each in graphs for path in each.paths),
+        tuple(node for each in graphs for node in each.nodes),
+        {name: tensor for each in graphs for name, tensor in each.tensors.items()},
+        {name: constant for each in graphs for name, constant in each.constants.items()},
+        tuple(name for each in graphs for name in each.inputs),
+        tuple(name for each in graphs for name in each.outputs),
+        notices=tuple(notice for each in graphs for notice in each.notices),
+        open_inputs={name: dims for each in graphs for name, dims in each.open_inputs.items()},
+    )

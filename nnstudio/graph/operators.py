@@ -1,0 +1,131 @@
+"""What kind of work each ONNX operator does, and how many multiply-accumulates that takes."""
+
+import math
+from enum import StrEnum
+
+from nnstudio.graph.ir import Graph, Node, Tensor
+
+
+class Kind(StrEnum):
+    CONV = "convolution"
+    DECONV = "transposed convolution"
+    DENSE = "dense"
+    MATMUL = "matrix product"  # of two activations, as in attention
+    POOL = "pooling"
+    GLOBAL_POOL = "global pooling"
+    REDUCE = "reduction"
+    ARITHMETIC = "arithmetic"
+    ACTIVATION = "activation"
+    MATH = "math"
+    NORM = "normalization"
+    SOFTMAX = "softmax"
+    CONCAT = "concatenation"
+    SLICE = "slice"
+    PAD = "padding"
+    RESIZE = "resize"
+    RESHAPE = "reshape"
+    TRANSPOSE = "transpose"
+    GATHER = "gather"
+    QUANTIZE = "quantization"
+    IDENTITY = "identity"
+    CONTROL = "control flow"
+    OTHER = "other"
+
+
+OPS_BY_KIND: dict[Kind, str] = {
+    Kind.CONV: "Conv ConvInteger QLinearConv",
+    Kind.DECONV: "ConvTranspose",
+    Kind.DENSE: "Gemm MatMul MatMulInteger QLinearMatMul",
+    Kind.POOL: "AveragePool MaxPool",
+    Kind.GLOBAL_POOL: "GlobalAveragePool GlobalMaxPool",
+    Kind.REDUCE: "ArgMax ArgMin ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare",
+    Kind.ARITHMETIC: "Abs Add Div Max Mean Min Mul Neg Sub Sum",
+    Kind.ACTIVATION: "Clip Elu Gelu HardSigmoid HardSwish LeakyRelu Mish PRelu Relu Selu Sigmoid Softplus Swish Tanh",
+    Kind.MATH: "And Ceil Cos Equal Erf Exp Floor Greater GreaterOrEqual Less LessOrEqual Log Not Or Pow Reciprocal "
+    "Round Sign Sin Sqrt Where",
+    Kind.NORM: "BatchNormalization GroupNormalization InstanceNormalization LRN LayerNormalization LpNormalization",
+    Kind.SOFTMAX: "LogSoftmax Softmax",
+    Kind.CONCAT: "Concat",
+    Kind.SLICE: "Slice Split",
+    Kind.PAD: "Pad",
+    Kind.RESIZE: "Resize Upsample",
+    Kind.RESHAPE: "Flatten Reshape Squeeze Unsqueeze",
+    Kind.TRANSPOSE: "DepthToSpace SpaceToDepth Transpose",
+    Kind.GATHER: "Expand Gather GatherElements GatherND Tile",
+    Kind.QUANTIZE: "DequantizeLinear DynamicQuantizeLinear QuantizeLinear",
+    Kind.IDENTITY: "Cast CastLike Dropout Identity",
+    Kind.CONTROL: "If Loop Scan",
+}
+_KIND_BY_OP = {op: kind for kind, ops in OPS_BY_KIND.items() for op in ops.split()}
+_RUNTIME_QUANTIZED_KINDS = {
+    "DequantizeLinear": Kind.QUANTIZE,
+    "QGemm": Kind.DENSE,
+    "QLinearAdd": Kind.ARITHMETIC,
+    "QLinearConcat": Kind.CONCAT,
+    "QLinearGlobalAveragePool": Kind.GLOBAL_POOL,
+    "QLinearMul": Kind.ARITHMETIC,
+    "QuantizeLinear": Kind.QUANTIZE,
+}
+WEIGHTED_KINDS = (Kind.CONV, Kind.DECONV, Kind.DENSE)
+_MACS_NOT_COUNTED = frozenset({"Attention", "DFT", "DeformConv", "Einsum", "GRU", "LSTM", "RNN", "STFT"})
+
+
+def kind_of(graph: Graph, node: Node) -> Kind:
+    if not node.is_standard:
+        is_runtime_op = node.proto.domain == "com.microsoft"
+        return _RUNTIME_QUANTIZED_KINDS.get(node.op, Kind.OTHER) if is_runtime_op else Kind.OTHER
+    kind = _KIND_BY_OP.get(node.op, Kind.OTHER)
+    if not node.outputs or not node.inputs or not node.inputs[0]:
+        return Kind.OTHER
+    if kind in WEIGHTED_KINDS and kernel_of(graph, node) is None:
+        return Kind.OTHER
+    if kind is Kind.DENSE and node.inputs[_kernel_index(node)] not in graph.constants:
+        return Kind.MATMUL
+    if node.op == "Gather" and node.inputs[-1] in graph.constants:
+        return Kind.SLICE
+    if node.op in ("ReduceMean", "ReduceMax") and _reduces_only_pixels(graph, node):
+        return Kind.GLOBAL_POOL
+    return kind
+
+
+def kernel_of(graph: Graph, node: Node) -> Tensor | None:
+    """The second operand of a convolution or matrix product."""
+    index = _kernel_index(node)
+    return graph.tensors.get(node.inputs[index]) if index < len(node.inputs) else None
+
+
+def is_quantized(graph: Graph, node: Node) -> bool:
+    return kind_of(graph, node) is Kind.QUANTIZE or node.op.startswith("QLinear") or node.op.endswith("Integer")
+
+
+def macs_of(graph: Graph, node: Node) -> int | None:
+    """Multiply-accumulates in convolutions and matrix products; None when they cannot be counted."""
+    kind = kind_of(graph, node)
+    if kind is Kind.CONTROL or node.op in _MACS_NOT_COUNTED or (kind is Kind.OTHER and not node.is_standard):
+        return None
+    kernel = kernel_of(graph, node) if kind in (*WEIGHTED_KINDS, Kind.MATMUL) else None
+    if kernel is None:
+        return 0
+    source, output = graph.tensors[node.inputs[0]], graph.tensors[node.outputs[0]]
+    if not (source.is_static and output.is_static and kernel.is_static and source.shape):
+        return None
+    if kind in (Kind.CONV, Kind.DECONV):
+        return (output if kind is Kind.CONV else source).size * math.prod(kernel.shape[1:])
+    return output.size * source.shape[0 if node.attribute("transA") else -1]
+
+
+def weight_tensors(graph: Graph, node: Node) -> list[Tensor]:
+    """The constants of `node` that are learned values, not shapes or indices."""
+    if kind_of(graph, node) is Kind.RESIZE:
+        return []
+    tensors = (graph.tensors[name] for name in graph.weights(node))
+    return [each for each in tensors if each.is_float or each.numpy_dtype.itemsize == 1]
+
+
+def _kernel_index(node: Node) -> int:
+    return 3 if node.op.startswith("Q") else 1
+
+
+def _reduces_only_pixels(graph: Graph, node: Node) -> bool:
+    before, after = graph.tensors[node.inputs[0]].shape, graph.tensors[node.outputs[0]].shape
+    return len(before) == 4 and after in (before[:2], (*before[:2], 1, 1))

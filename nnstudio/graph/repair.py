@@ -1,0 +1,167 @@
+"""Make a model's node list well formed: unique names, no function calls, and topological order."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import onnx
+
+from nnstudio.errors import InputError
+from nnstudio.graph.ir import Node, bodies
+from nnstudio.limits import MAX_NESTING, MAX_NODES
+from nnstudio.units import format_names
+
+
+def walk(nodes: Iterable[onnx.NodeProto], depth: int = 0) -> Iterator[onnx.NodeProto]:
+    """Every node, those in bodies included."""
+    if depth > MAX_NESTING:
+        raise InputError(f"Its subgraphs nest deeper than the limit of {MAX_NESTING}. Export a flatter model.")
+    for proto in nodes:
+        yield proto
+        for body in bodies(proto).values():
+            yield from walk(body.node, depth + 1)
+
+
+def defined_names(graph: onnx.GraphProto) -> set[str]:
+    names = {each.name for each in (*graph.input, *graph.initializer)}
+    return names | {name for node in graph.node for name in node.output if name}
+
+
+def captures(proto: onnx.NodeProto) -> tuple[str, ...]:
+    found: dict[str, None] = {}
+    for body in bodies(proto).values():
+        own = defined_names(body)
+        read = [name for node in body.node for name in (*node.input, *captures(node))]
+        found.update((name, None) for name in (*read, *(each.name for each in body.output)) if name and name not in own)
+    return tuple(found)
+
+
+def rename_tensors(nodes: Iterable[onnx.NodeProto], rename: Callable[[str], str]) -> None:
+    for proto in walk(nodes):
+        proto.input[:] = [name and rename(name) for name in proto.input]
+        proto.output[:] = [name and rename(name) for name in proto.output]
+        for body in bodies(proto).values():
+            rename_declarations(body, rename)
+
+
+def rename_declarations(graph: onnx.GraphProto, rename: Callable[[str], str]) -> None:
+    sparse = (each.values for each in graph.sparse_initializer)
+    for declared in (*graph.input, *graph.output, *graph.value_info, *graph.initializer, *sparse):
+        declared.name = rename(declared.name)
+
+
+@dataclass
+class NodeFactory:
+    """Turns protos into uniquely named Nodes, and expands calls to the model's local functions."""
+
+    opsets: dict[str, int]
+    functions: Mapping[tuple[str, str, str], onnx.FunctionProto]
+    model: str = ""
+
+    def __post_init__(self) -> None:
+        self._taken: set[str] = set()
+        self._counts: Counter[str] = Counter()
+
+    def make(self, protos: Iterable[onnx.NodeProto], scope: tuple[str, ...] = ()) -> list[Node]:
+        if len(scope) > MAX_NESTING:
+            raise InputError(f"Its functions nest deeper than the limit of {MAX_NESTING}. Export a flatter model.")
+        listed = list(protos)
+        reserved = {proto.name for proto in listed}
+        nodes: list[Node] = []
+        for proto in listed:
+            if proto.domain == "ai.onnx":
+                proto.domain = ""
+            node_id = self._unique_id(proto, reserved)
+            if function := self._function(proto):
+                nodes += self.make(_expand_call(proto, function, node_id), (*scope, node_id))
+                continue
+            for body in bodies(proto).values():
+                self._inline_calls(body, len(scope))
+            outputs = tuple(name for name in proto.output if name)
+            identity = (node_id, proto.name, proto.op_type)
+            nodes.append(
+                Node(*identity, tuple(proto.input), outputs, captures(proto), proto, self.opsets, scope, self.model)
+            )
+        return nodes
+
+    def _function(self, proto: onnx.NodeProto) -> onnx.FunctionProto | None:
+        function = self.functions.get((proto.domain, proto.op_type, proto.overload)) if self.functions else None
+        for opset in function.opset_import if function else ():
+            self.opsets.setdefault(opset.domain, opset.version)
+        return function
+
+    def _inline_calls(self, body: onnx.GraphProto, depth: int) -> None:
+        if self.functions:
+            inlined = [node.proto for node in self.make(body.node, ("",) * (depth + 1))]
+            copies = [onnx.NodeProto.FromString(proto.SerializeToString()) for proto in inlined]
+            del body.node[:]
+            body.node.extend(copies)
+
+    def _unique_id(self, proto: onnx.NodeProto, reserved: set[str]) -> str:
+        if len(self._taken) >= MAX_NODES:
+            raise InputError(f"It has more than the limit of {MAX_NODES:,} nodes. Export a part of it.")
+        prefix = f"{self.model}/" if self.model else ""
+        stem = proto.name or proto.op_type
+        candidate = proto.name
+        while not candidate or prefix + candidate in self._taken or (candidate != proto.name and candidate in reserved):
+            self._counts[stem] += 1
+            candidate = f"{stem}_{self._counts[stem]}"
+        self._taken.add(prefix + candidate)
+        return prefix + candidate
+
+
+def _expand_call(call: onnx.NodeProto, function: onnx.FunctionProto, call_id: str) -> list[onnx.NodeProto]:
+    copy = onnx.FunctionProto()
+    copy.CopyFrom(function)
+    actual = dict.fromkeys(copy.input, "") | dict(zip(copy.input, call.input, strict=False))
+    actual |= {formal: name for formal, name in zip(copy.output, call.output, strict=False) if name}
+    rename_tensors(copy.node, lambda name: actual.get(name, f"{call_id}/{name}"))
+    given = {each.name: each for each in (*copy.attribute_proto, *call.attribute)}
+    for proto in walk(copy.node):
+        for attribute in [each for each in proto.attribute if each.ref_attr_name]:
+            if attribute.ref_attr_name in given:
+                name = attribute.name
+                attribute.CopyFrom(given[attribute.ref_attr_name])
+                attribute.name = name
+            else:
+                proto.attribute.remove(attribute)
+    for proto in copy.node:
+        proto.name = f"{call_id}/{proto.name or proto.op_type}"
+    return list(copy.node)
+
+
+def sort_nodes(nodes: list[Node], given: Iterable[str]) -> list[Node]:
+    """Topological order that keeps the file's order wherever that is valid."""
+    available = set(given)
+    producer: dict[str, int] = {}
+    for index, node in enumerate(nodes):
+        for name in node.outputs:
+            if name in producer or name in available:
+                raise InputError(f"Tensor '{name}' is written twice, again by '{node.id}'. Export the model again.")
+            producer[name] = index
+    followers: list[list[int]] = [[] for _ in nodes]
+    waiting = [0] * len(nodes)
+    for index, node in enumerate(nodes):
+        for name in node.reads:
+            if name in producer:
+                followers[producer[name]].append(index)
+                waiting[index] += 1
+            elif name not in available:
+                raise InputError(f"Node '{node.id}' reads '{name}', which nothing produces. Export the model again.")
+    ready = [index for index, count in enumerate(waiting) if count == 0]
+    order = []
+    while ready:
+        index = heapq.heappop(ready)
+        order.append(nodes[index])
+        for follower in followers[index]:
+            waiting[follower] -= 1
+            if waiting[follower] == 0:
+                heapq.heappush(ready, follower)
+    if len(order) < len(nodes):
+        import networkx as nx  # slow to import, and only this error needs it
+
+        stuck = nx.DiGraph((index, other) for index, count in enumerate(waiting) if count for other in followers[index])
+        cycle = format_names((nodes[edge[0]].id for edge in nx.find_cycle(stuck)), 12)
+        raise InputError(f"Its nodes form a cycle: {cycle}. ONNX needs a Loop for that; export the model again.")
+    return order

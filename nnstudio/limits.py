@@ -1,0 +1,9 @@
+"""Sizes past which input is refused, so that a small file cannot exhaust the machine."""
+
+MAX_NODES = 500_000
+MAX_NESTING = 24
+MAX_RANK = 32
+MAX_DECLARED_ELEMENTS = 2**40  # to draw and estimate
+MAX_TENSOR_BYTES = 2 * 2**30  # to hold in memory and run
+MAX_MODEL_FILE_BYTES = 2**31 - 1  # protobuf's own limit; larger models keep their weights in a second file
+MAX_TEXT_FILE_BYTES = 256 * 2**20

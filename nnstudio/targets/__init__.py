@@ -1,0 +1,1 @@
+"""Accelerator families: operator rules, mapper, cost model and numerics. Their numbers are TOML files."""
