@@ -1,0 +1,1 @@
+"""What the drawing of a graph holds and where each part goes. Painting it is left to the window."""

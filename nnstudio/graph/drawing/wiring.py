@@ -1,0 +1,150 @@
+"""Turns a graph's nodes, or the layers compiled from them, into boxes joined by wires."""
+
+import re
+from collections import ChainMap, defaultdict
+from collections.abc import Iterable, MutableMapping, Sequence
+
+import onnx
+
+from nnstudio.graph.drawing.parts import Box, Role, Step, Wire
+from nnstudio.graph.ir import Graph, Node, bodies, tensor_of
+from nnstudio.progress import Progress
+from nnstudio.units import format_shape
+
+Merged = Sequence[tuple[str, str, tuple[str, ...]]]  # id, title, node ids
+Inserts = Sequence[tuple[str, str, str]]  # tensor, id of the consuming box, label
+_Visible = MutableMapping[str, Wire | None]  # None for a body's constant, which may hide an outer tensor
+_MAX_NAME_LEVELS = 8
+
+
+def wire_up(graph: Graph, merged: Merged | None, inserts: Inserts, progress: Progress) -> tuple[list[Box], list[Wire]]:
+    """The boxes come in topological order, the graph's inputs first."""
+    wiring = _Wiring(graph, inserts)
+    for name in graph.inputs:
+        wiring.add_input(name)
+    layers = [(node.id, node.op, (node.id,)) for node in graph.nodes] if merged is None else merged
+    for box_id, title, node_ids in progress.each("Drawing the graph", layers):
+        wiring.add_layer(box_id, title, node_ids)
+    for name in graph.outputs:
+        wiring.add_output(name)
+    return wiring.boxes, [wire for wire in wiring.wires if wire.targets]
+
+
+class _Wiring:
+    def __init__(self, graph: Graph, inserts: Inserts) -> None:
+        self.boxes: list[Box] = []
+        self.wires: list[Wire] = []
+        self._graph = graph
+        self._visible: _Visible = {}
+        self._inserts: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for tensor, consumer, label in inserts:
+            self._inserts[tensor].append((consumer, label))
+
+    def add_input(self, name: str) -> None:
+        shape = self._shape(name)
+        box = self._add_box(Box(f"input:{name}", Role.INPUT, name, shape, tensor=name), [])
+        self._visible[name] = self._add_wire(name, shape, box)
+
+    def add_output(self, name: str) -> None:
+        # An output has no node id, so any insert that no layer has claimed is meant for it.
+        wire = self._through_inserts(name, [label for _, label in self._inserts.pop(name, [])], ())
+        self._add_box(Box(f"output:{name}", Role.OUTPUT, name, self._shape(name), tensor=name), [wire])
+
+    def add_layer(self, box_id: str, title: str, node_ids: tuple[str, ...]) -> None:
+        nodes = [self._graph.by_id[each] for each in node_ids]
+        main = self._graph.by_id[box_id]
+        path = _path_of(main)
+        reads = dict.fromkeys(name for node in nodes for name in node.reads)
+        read = {name: self._through_inserts(name, self._claim_inserts(name, box_id), path) for name in reads}
+        incoming = list(read.values())
+        if len(nodes) == 1 and bodies(main.proto):
+            path, incoming = self._add_bodies(main.proto, box_id, box_id, path, read)
+        box = self._add_box(Box(box_id, Role.NODE, title, box_id, node_ids, path=path), incoming)
+        for node in nodes:
+            for name in node.outputs:
+                self._visible[name] = self._add_wire(name, self._shape(name), box)
+
+    def _claim_inserts(self, tensor: str, box_id: str) -> list[str]:
+        waiting = self._inserts.get(tensor)
+        if not waiting:
+            return []
+        self._inserts[tensor] = [each for each in waiting if each[0] != box_id]
+        return [label for consumer, label in waiting if consumer == box_id]
+
+    def _through_inserts(self, tensor: str, labels: list[str], path: tuple[Step, ...]) -> Wire | None:
+        wire = self._visible.get(tensor)
+        for label in labels if wire else ():
+            insert = Box(f"insert:{len(self.boxes)}", Role.INSERT, label, tensor=tensor, path=path)
+            wire = self._add_wire(tensor, "", self._add_box(insert, [wire]))
+        return wire
+
+    def _add_bodies(
+        self, proto: onnx.NodeProto, name: str, owner: str, path: tuple[Step, ...], outer: _Visible
+    ) -> tuple[tuple[Step, ...], list[Wire | None]]:
+        """Returns the path of the control node itself, and the wires into it: it collects its bodies' results."""
+        path = (*path, Step(name.rpartition("/")[2], True, proto.op_type))
+        given = [outer.get(each) for each in proto.input]
+        incoming = list(given)
+        for label, body in bodies(proto).items():
+            inside = (*path, Step(label, True))
+            visible: _Visible = ChainMap(dict.fromkeys(each.name for each in body.initializer), outer)
+            # Loop and Scan hand their last inputs to the body's last inputs.
+            feeds = ([None] * len(body.input) + given)[len(given) :]
+            for declared, feed in zip(body.input, feeds, strict=True):
+                port = Box(f"inner:{len(self.boxes)}", Role.INNER, "body input", declared.name, (owner,), path=inside)
+                visible[declared.name] = self._add_wire("", "", self._add_box(port, [feed]))
+            self._add_body_nodes(body, owner, inside, visible)
+            incoming += [visible.get(each.name) for each in body.output]
+        return path, incoming
+
+    def _add_body_nodes(self, body: onnx.GraphProto, owner: str, inside: tuple[Step, ...], visible: _Visible) -> None:
+        dims = {each.name: tensor_of(each.name, each.type).dims for each in (*body.value_info, *body.output)}
+        for proto in body.node:
+            path = (*inside, *_name_steps(proto.name, proto.op_type))
+            incoming = [visible.get(each) for each in proto.input]
+            if bodies(proto):
+                path, incoming = self._add_bodies(proto, proto.name or proto.op_type, owner, path, visible)
+            elif not any(incoming):
+                visible.update(dict.fromkeys(proto.output))
+                continue
+            inner = Box(f"inner:{len(self.boxes)}", Role.INNER, proto.op_type, proto.name, (owner,), path=path)
+            box = self._add_box(inner, incoming)
+            for name in filter(None, proto.output):
+                visible[name] = self._add_wire("", _label(dims.get(name)), box)
+
+    def _add_box(self, box: Box, incoming: Iterable[Wire | None]) -> int:
+        for wire in dict.fromkeys(incoming):
+            if wire:
+                wire.targets.append(len(self.boxes))
+        self.boxes.append(box)
+        return len(self.boxes) - 1
+
+    def _add_wire(self, tensor: str, shape: str, source: int) -> Wire:
+        self.wires.append(Wire(tensor, shape, source, []))
+        return self.wires[-1]
+
+    def _shape(self, name: str) -> str:
+        return _label(self._graph.tensors[name].dims)
+
+
+def _label(dims: tuple[int | None, ...] | None) -> str:
+    return "" if dims is None else format_shape(dims)
+
+
+def _path_of(node: Node) -> tuple[Step, ...]:
+    steps, prefix = [], ""
+    for scope in node.scope:
+        steps.append(Step(scope.removeprefix(prefix), True))
+        prefix = f"{scope}/"
+    return (*steps, *_name_steps(node.id.removeprefix(prefix), node.op))
+
+
+def _name_steps(name: str, op: str) -> list[Step]:
+    # TensorFlow's converter joins the names of fused nodes with semicolons.
+    name = name.partition(";")[0]
+    if "/" in name:
+        levels = name.split("/")[:-1]
+    else:
+        # In "p2o.Conv.3" the dots number the operators; in "layer1.0.conv1" they are modules.
+        levels = re.split(r"\.(?!\d)", name)[:-1] if f"{op}." not in name else []
+    return [Step(level) for level in levels if level][:_MAX_NAME_LEVELS]

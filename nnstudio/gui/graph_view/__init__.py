@@ -1,0 +1,1 @@
+"""The drawing of the graph, on screen and in files."""

@@ -1,0 +1,232 @@
+"""The widget that shows a layout, and all that the window can tell it. Mouse and keys are in `canvas`."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from PySide6.QtCore import QPoint, QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QWidget
+
+from nnstudio.graph.drawing.layout import Layout
+from nnstudio.graph.drawing.parts import NO_BOX, Role
+from nnstudio.gui.graph_view.appearance import Appearance
+from nnstudio.gui.graph_view.camera import Camera
+from nnstudio.gui.graph_view.colours import mix
+from nnstudio.gui.graph_view.geometry import handle_of, rect_of, wire_start
+from nnstudio.gui.graph_view.legend import Legend
+from nnstudio.gui.graph_view.minimap import Minimap
+from nnstudio.gui.graph_view.overlay import Marks, Overlay
+from nnstudio.gui.graph_view.scene import Scene
+from nnstudio.gui.theme import LIGHT, Theme
+
+_MIN_FIRST_ZOOM = 0.62  # a drawing that fits only when smaller than this is first shown from its input
+_MAX_STRESSED_BOXES = 8  # the wires of a larger selection would drown it
+
+
+class GraphSurface(QWidget):
+    layout_requested = Signal(object)  # the frozenset of groups that should be open
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self._camera = Camera()
+        self._theme, self._overlay, self._marks = LIGHT, Overlay(""), Marks()
+        self._highlight: frozenset[str] | None = None
+        self._layout: Layout | None = None
+        self._appearance: Appearance | None = None
+        self._minimap: Minimap | None = None
+        self._selected_nodes: frozenset[str] = frozenset()
+        self._selected_tensor = ""
+        self._outlined: set[int] = set()
+        self._focus = NO_BOX  # where the arrow keys start from
+        self._hovered_box = NO_BOX
+        self._hovered_wire: int | None = None
+        self._anchor = NO_BOX  # the group that keeps its place when the requested layout arrives
+        self._after_layout: Callable[[], None] | None = None
+        self._is_first_view = True  # until it is moved, the view follows the widget's size
+
+    @property
+    def open_groups(self) -> frozenset[str]:
+        return self._layout.open_groups if self._layout else frozenset()
+
+    def set_layout(self, layout: Layout) -> None:
+        old, self._layout = self._layout, layout
+        self._camera.drawing = QSizeF(max(1.0, layout.width), max(1.0, layout.height))
+        if old is None or not self._keep_place(old, layout):
+            self._show_start(layout)
+        if old is None or old.diagram is not layout.diagram:
+            self._focus = NO_BOX
+        elif self._focus != NO_BOX:
+            self._focus = layout.shown_as(self._focus)
+        self._anchor, self._hovered_box, self._hovered_wire = NO_BOX, NO_BOX, None
+        self.set_selection(self._selected_nodes, self._selected_tensor)
+        self._restyle()
+        pending, self._after_layout = self._after_layout, None
+        if pending:
+            pending()
+
+    def clear(self) -> None:
+        self._layout = self._highlight = self._after_layout = None
+        self.set_selection(frozenset())
+        self._restyle()
+
+    def set_theme(self, theme: Theme) -> None:
+        self._theme = theme
+        self._restyle()
+
+    def set_overlay(self, overlay: Overlay) -> None:
+        self._overlay = overlay
+        self._restyle()
+
+    def set_marks(self, marks: Marks) -> None:
+        self._marks = marks
+        self._restyle()
+
+    def set_highlight(self, node_ids: Iterable[str] | None) -> None:
+        self._highlight = None if node_ids is None else frozenset(node_ids)
+        self._restyle()
+
+    def set_selection(self, node_ids: frozenset[str], tensor: str = "") -> None:
+        self._selected_nodes, self._selected_tensor, self._outlined = node_ids, tensor, set()
+        if layout := self._layout:
+            diagram = layout.diagram
+            focus = diagram.boxes[self._focus] if self._focus != NO_BOX else None
+            if focus and (node_ids or tensor) and (frozenset(focus.nodes), focus.tensor) == (node_ids, tensor):
+                self._outlined = {self._focus}
+            else:
+                names = (*node_ids, f"input:{tensor}", f"output:{tensor}")
+                self._outlined = layout.solids_for(
+                    diagram.box_by_id[each] for each in names if each in diagram.box_by_id
+                )
+                if self._focus not in self._outlined:
+                    self._focus = min(self._outlined, default=NO_BOX)
+        self.update()
+
+    def reveal(self, node_id: str) -> None:
+        if self._layout and (box := self._layout.diagram.box_by_id.get(node_id)) is not None:
+            if self._layout.shown_as(box) == box:
+                self._scroll_to(handle_of(self._layout, box))
+            else:
+                self._open_around(self._layout, box, lambda: self.reveal(node_id))
+
+    def reveal_tensor(self, name: str) -> None:
+        if not (layout := self._layout):
+            return
+        wires = layout.diagram.wires_by_tensor.get(name)
+        if not wires:
+            self.reveal(f"input:{name}")
+        elif (point := wire_start(layout, wires[0])) is not None:
+            self._scroll_to(QRectF(point, point).adjusted(-60, -40, 60, 40))
+        else:
+            self._open_around(layout, layout.diagram.wires[wires[0]].source, lambda: self.reveal_tensor(name))
+
+    def fit(self) -> None:
+        self._camera.fit()
+        self._moved()
+
+    def zoom_by(self, factor: float) -> None:
+        self._camera.zoom_at(factor, self._camera.screen.center())
+        self._moved()
+
+    def node_position(self, node_id: str) -> QPoint:
+        """The middle of the node's box, or of the closed group around it. A group's id works too."""
+        if self._layout is None:
+            raise KeyError(node_id)
+        box = self._layout.shown_as(self._layout.diagram.box_by_id[node_id])
+        return self._camera.to_screen(handle_of(self._layout, box).center()).toPoint()
+
+    def edge_position(self, tensor: str) -> QPoint:
+        point = self._layout and wire_start(self._layout, self._layout.diagram.wires_by_tensor[tensor][0])
+        if point is None:
+            raise KeyError(tensor)
+        return self._camera.to_screen(point).toPoint()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._camera.screen, self._minimap = QRectF(self.rect()), None
+        if self._layout and self._is_first_view:
+            self._show_start(self._layout)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(self._theme.canvas))
+            if appearance := self._appearance:
+                painter.setTransform(self._camera.transform)
+                self._paint_scene(
+                    Scene(painter, appearance, self._camera.in_view, self._camera.zoom), appearance.layout
+                )
+                painter.resetTransform()
+                legend = Legend(appearance)
+                legend.paint(painter, QPointF(10.5, self.height() - legend.size.height() - 10.5))
+                if minimap := self._shown_minimap():
+                    minimap.paint(painter, self._camera.in_view)
+
+    def _paint_scene(self, scene: Scene, layout: Layout) -> None:
+        accent, hover = self._theme.accent, mix(self._theme.canvas, self._theme.accent, 0.65)
+        scene.paint()
+        if len(self._outlined) <= _MAX_STRESSED_BOXES and not self._selected_tensor:
+            scene.stress_wires([wire for box in self._outlined for wire in layout.wires_at.get(box, ())], accent, 1.4)
+        scene.paint_cuts()
+        if self._hovered_wire is not None:
+            scene.stress_wires([self._hovered_wire], hover, 2.5)
+        if self._hovered_box != NO_BOX:
+            scene.outline([self._hovered_box], hover, 1.5)
+        scene.stress_wires(layout.diagram.wires_by_tensor.get(self._selected_tensor, ()), accent, 2.8)
+        scene.outline(self._outlined, accent, 2.2)
+
+    def _shown_minimap(self) -> Minimap | None:
+        if not self._appearance or self._camera.in_view.contains(QRectF(QPointF(), self._camera.drawing)):
+            return None
+        self._minimap = self._minimap or Minimap(self._appearance, self._camera.screen.size(), self.devicePixelRatioF())
+        return self._minimap
+
+    def _restyle(self) -> None:
+        layout = self._layout
+        self._appearance = layout and Appearance(layout, self._theme, self._overlay, self._marks, self._highlight)
+        self._minimap = None
+        self.update()
+
+    def _moved(self) -> None:
+        self._is_first_view = False
+        self.update()
+
+    def _scroll_to(self, rect: QRectF) -> None:
+        self._camera.bring_into_view(rect)
+        self._moved()
+
+    def _open_around(self, layout: Layout, box: int, then: Callable[[], None]) -> None:
+        self._after_layout = then
+        around = {layout.diagram.boxes[group].id for group in layout.diagram.groups_around(box)}
+        self.layout_requested.emit(layout.open_groups | around)
+
+    def _show_start(self, layout: Layout) -> None:
+        self._is_first_view = True
+        if self._camera.fitting_zoom >= _MIN_FIRST_ZOOM or not len(layout.solids):
+            self._camera.fit()
+            return
+        boxes = layout.diagram.boxes
+        inputs = [child for child in boxes[-1].children if boxes[child].role is Role.INPUT]
+        starts = np.array(inputs) if inputs else layout.solids
+        first = starts[layout.rects[starts, 0 if layout.horizontal else 1].argmin()]
+        self._camera.start_at(rect_of(layout, first), layout.horizontal)
+
+    def _keep_place(self, old: Layout, new: Layout) -> bool:
+        """Holds the toggled group still, or else the box nearest the middle. False if there is none to hold."""
+        camera = self._camera
+        if self._anchor != NO_BOX and old.diagram is new.diagram:
+            before, after = rect_of(old, self._anchor), rect_of(new, new.shown_as(self._anchor))
+            camera.pin(after.topLeft(), camera.to_screen(before.topLeft()))
+            # A group can be closed from far below its title.
+            if not camera.in_view.intersects(after):
+                camera.pin(after.center(), camera.screen.center())
+            return True
+        if self._is_first_view or not len(old.solids):
+            return False
+        middle = camera.in_view.center()
+        nearest = int(old.solids[np.abs(old.rects[old.solids, :2] - (middle.x(), middle.y())).sum(1).argmin()])
+        box = old.diagram.boxes[nearest]
+        names = (name for name in (*box.nodes[:1], box.id) if name in new.diagram.box_by_id)
+        if (name := next(names, None)) is None:
+            return False
+        after = rect_of(new, new.shown_as(new.diagram.box_by_id[name]))
+        camera.pin(after.center(), camera.to_screen(rect_of(old, nearest).center()))
+        return True
