@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from graphlib import TopologicalSorter
+from itertools import pairwise
 from statistics import median
 
 from nnstudio.graph.drawing.layering import Layering, Link
@@ -11,18 +12,19 @@ _RELAXATIONS = 4
 _Neighbours = dict[int, list[tuple[int, float]]]  # column -> other columns, each with a distance
 
 
-def align(layering: Layering) -> list[float]:
-    """The middle of every vertex."""
+def align(layering: Layering) -> tuple[list[float], set[Link]]:
+    """The middle of every vertex, and the links of the trunk."""
+    trunk, path_weights = _heaviest_paths(layering)
     column = list(range(len(layering.widths)))
     shift = [0.0] * len(column)
-    for link in _straight_links(layering):
+    for link in _straight_links(layering, trunk, path_weights):
         column[link.lower] = column[link.upper]
         shift[link.lower] = shift[link.upper] + link.upper_offset - link.lower_offset
     lefts: _Neighbours = {each: [] for each in column}
     rights: _Neighbours = {each: [] for each in column}
     pulls: _Neighbours = {each: [] for each in column}
     for rank in layering.ranks:
-        for left, right in zip(rank, rank[1:], strict=False):
+        for left, right in pairwise(rank):
             gap = _GAPS_BY_LANE_COUNT[layering.is_lane(left) + layering.is_lane(right)]
             distance = shift[left] - shift[right] + (layering.widths[left] + layering.widths[right]) / 2 + gap
             lefts[column[right]].append((column[left], distance))
@@ -34,24 +36,44 @@ def align(layering: Layering) -> list[float]:
                 pulls[column[lower]].append((column[upper], distance))
                 pulls[column[upper]].append((column[lower], -distance))
     places = _pack(lefts, rights, pulls)
-    return [places[each] + offset for each, offset in zip(column, shift, strict=True)]
+    return [places[each] + offset for each, offset in zip(column, shift, strict=True)], trunk
 
 
-def _straight_links(layering: Layering) -> list[Link]:
-    """At most one link above and below each vertex, none crossing another: the trunk first, then lanes."""
-    weights = [item.weight for item in layering.items] + [0] * (len(layering.widths) - len(layering.items))
+def _heaviest_paths(layering: Layering) -> tuple[set[Link], dict[Link, float]]:
+    """The one heaviest path, and for each link the weight of the heaviest path through it."""
+    items = layering.items
+    weights = [float(item.weight) for item in items] + [0.0] * (len(layering.widths) - len(items))
+    # A trunk that runs from port to port, and joins those of the frames on it, keeps the drawing from drifting aside.
+    total = sum(weights)
+    for port in (*layering.ranks[0], *layering.ranks[-1]):
+        weights[port] = total
+
+    def detour(link: Link) -> float:
+        ends = (items[end] for end in (link.upper, link.lower) if not layering.is_lane(end))
+        return sum(item.weight * 0.45 for item in ends if item.is_frame and link.strand not in item.trunk)
+
+    detours = {link: detour(link) for links in layering.links for link in links}
     above, below = list(weights), list(weights)
-    for links in layering.links:
-        for link in links:
-            above[link.lower] = max(above[link.lower], above[link.upper] + weights[link.lower])
-    for links in reversed(layering.links):
-        for link in links:
-            below[link.upper] = max(below[link.upper], below[link.lower] + weights[link.upper])
-    heaviest, positions = max(above, default=0), layering.positions()
+    came_by: dict[int, Link] = {}
+    for link, cost in detours.items():
+        if (weight := above[link.upper] + weights[link.lower] - cost) > above[link.lower]:
+            above[link.lower], came_by[link.lower] = weight, link
+    for link, cost in reversed(detours.items()):
+        below[link.upper] = max(below[link.upper], below[link.lower] + weights[link.upper] - cost)
+    trunk, vertex = set(), max(range(len(above)), key=above.__getitem__, default=0)
+    while vertex in came_by:
+        trunk.add(came_by[vertex])
+        vertex = came_by[vertex].upper
+    return trunk, {link: above[link.upper] + below[link.lower] - cost for link, cost in detours.items()}
 
-    def priority(link: Link) -> tuple[bool, bool, int]:
-        path_weight = above[link.upper] + below[link.lower]
-        return path_weight < heaviest, not (layering.is_lane(link.upper) and layering.is_lane(link.lower)), -path_weight
+
+def _straight_links(layering: Layering, trunk: set[Link], path_weights: dict[Link, float]) -> list[Link]:
+    """At most one link above and below each vertex, none crossing another: the trunk first, then lanes."""
+    positions = layering.positions()
+
+    def priority(link: Link) -> tuple[bool, bool, float]:
+        is_in_lane = layering.is_lane(link.upper) and layering.is_lane(link.lower)
+        return link not in trunk, not is_in_lane, -path_weights[link]
 
     straight = []
     for links in layering.links:

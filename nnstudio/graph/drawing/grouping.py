@@ -5,14 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
-from nnstudio.graph.drawing.blocks import split_evenly, split_into_blocks
+from nnstudio.graph.drawing.blocks import MIN_BLOCK_BOXES, split_evenly, split_into_blocks
 from nnstudio.graph.drawing.parts import Box, Role, Step, Wire
 from nnstudio.progress import Progress
 from nnstudio.units import plural
 
-MAX_CHILDREN = 48  # bounds the ranks that a wire crosses in one group, which keeps the layout linear
+_MAX_CHILDREN = 160  # bounds the ranks that a wire crosses in one group, which keeps the layout linear
 _MIN_NAMED_BOXES = 3
-_MIN_BLOCK_BOXES = 4
 _MAX_FLAT_RUN = 24
 
 
@@ -31,7 +30,7 @@ class _Grouper:
         self._boxes = boxes
         self._progress = progress
         self._signatures = [hash(box.title) for box in boxes]
-        self._readers: list[list[int]] = [[] for _ in boxes]
+        self._readers: dict[int, list[int]] = {index: [] for index in range(len(boxes))}
         for wire in wires:
             self._readers[wire.source] += wire.targets
 
@@ -52,7 +51,7 @@ class _Grouper:
                 self._boxes[inner[0]].title = f"{step.name}/{self._boxes[inner[0]].title}"
                 children += inner
             else:
-                children.append(self.add_group(f"{step.operator} {step.name}".strip(), inner))
+                children.append(self.add_group(step.name, inner))
         return self._bounded(self._with_blocks(children))
 
     def add_group(self, title: str, children: Sequence[int]) -> int:
@@ -118,7 +117,7 @@ class _Grouper:
                 continue
             for block in split_into_blocks(run, self._boxes, self._readers):
                 self._progress.check()
-                if _MIN_BLOCK_BOXES <= len(block) < len(children):
+                if MIN_BLOCK_BOXES <= len(block) < len(children):
                     found.append(self.add_group(self._block_title(block), self._bounded(list(block))))
                 else:
                     found += block
@@ -127,9 +126,20 @@ class _Grouper:
     def _block_title(self, block: Sequence[int]) -> str:
         return f"{self._boxes[block[0]].title} … {self._boxes[block[-1]].title}"
 
+    def _readers_among(self, siblings: list[int]) -> dict[int, list[int]]:
+        holder, pending = {}, [(sibling, sibling) for sibling in siblings]
+        while pending:
+            box, sibling = pending.pop()
+            holder[box] = sibling
+            pending += [(child, sibling) for child in self._boxes[box].children]
+        readers: dict[int, list[int]] = {sibling: [] for sibling in siblings}
+        for box, sibling in holder.items():
+            readers[sibling] += [holder[reader] for reader in self._readers.get(box, ()) if reader in holder]
+        return readers
+
     def _bounded(self, children: list[int]) -> list[int]:
-        while len(children) > MAX_CHILDREN:
-            parts = split_evenly(children, MAX_CHILDREN)
+        while len(children) > _MAX_CHILDREN:
+            parts = split_evenly(children, self._readers_among(children))
             children = [self.add_group(f"part {index} of {len(parts)}", part) for index, part in enumerate(parts, 1)]
         return children
 

@@ -21,6 +21,7 @@ class Item(NamedTuple):
     is_frame: bool = False  # an open group, whose own layout has fixed where wires meet it
     inlets: Ports = ()
     outlets: Ports = ()
+    trunk: frozenset[int] = frozenset()  # the strands by which a frame's own trunk comes and goes
 
 
 class Strand(NamedTuple):

@@ -167,7 +167,8 @@ class _Builder:
             tuple((strand_of[wires[strand]], across - inside.width / 2) for strand, across in ports.items())
             for ports in (inside.inlets, inside.outlets)
         )
-        return Item(inside.width, inside.length, box.leaf_count, True, inlets, outlets)
+        trunk = frozenset(strand_of[wires[strand]] for strand in inside.trunk)
+        return Item(inside.width, inside.length, box.leaf_count, True, inlets, outlets, trunk)
 
     def _assemble(self) -> Layout:
         boxes, root = self._diagram.boxes, self._diagram.root

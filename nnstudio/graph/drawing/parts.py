@@ -21,7 +21,6 @@ class Step(NamedTuple):
 
     name: str
     is_declared: bool = False  # a model, call or body, as opposed to a guess from a name
-    operator: str = ""  # If, Loop or Scan, for the step that holds such a node and its bodies
 
 
 @dataclass(eq=False, slots=True)

@@ -26,6 +26,7 @@ class Interior:
     corners: list[tuple[float, float]]  # of the items
     inlets: dict[int, float]  # by strand
     outlets: dict[int, float]
+    trunk: frozenset[int]  # its first and last strands
     segments: np.ndarray  # start, end; an S-curve where the two are not in line
     arrows: np.ndarray  # tip
     labels: np.ndarray  # the point at which the strand leaves its box
@@ -35,7 +36,7 @@ def arrange(
     items: Sequence[Item], strands: Sequence[Strand], title_width: float, horizontal: bool, progress: Progress
 ) -> Interior:
     layering = layer(items, strands, progress)
-    middles = align(layering)
+    middles, trunk = align(layering)
     left = min((middle - width / 2 for middle, width in zip(middles, layering.widths, strict=True)), default=0.0)
     left -= _PADDING + (HEADER_HEIGHT - 4 if horizontal else 0)
     if not horizontal:
@@ -51,6 +52,7 @@ def arrange(
         router.corners,
         {link.strand: middles[link.upper] for link in layering.links[0]},
         {link.strand: middles[link.lower] for link in layering.links[-1]},
+        frozenset(link.strand for link in (*layering.links[0], *layering.links[-1]) if link in trunk),
         np.array(router.segments).reshape(-1, 5),
         np.array(router.arrows).reshape(-1, 3),
         np.array(router.labels).reshape(-1, 3),

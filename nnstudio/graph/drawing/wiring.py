@@ -3,6 +3,7 @@
 import re
 from collections import ChainMap, defaultdict
 from collections.abc import Iterable, MutableMapping, Sequence
+from itertools import pairwise, takewhile
 
 import onnx
 
@@ -25,6 +26,7 @@ def wire_up(graph: Graph, merged: Merged | None, inserts: Inserts, progress: Pro
     layers = [(node.id, node.op, (node.id,)) for node in graph.nodes] if merged is None else merged
     for box_id, title, node_ids in progress.each("Drawing the graph", layers):
         wiring.add_layer(box_id, title, node_ids)
+    _adopt_strays(wiring.boxes)
     for name in graph.outputs:
         wiring.add_output(name)
     return wiring.boxes, [wire for wire in wiring.wires if wire.targets]
@@ -82,7 +84,8 @@ class _Wiring:
         self, proto: onnx.NodeProto, name: str, owner: str, path: tuple[Step, ...], outer: _Visible
     ) -> tuple[tuple[Step, ...], list[Wire | None]]:
         """Returns the path of the control node itself, and the wires into it: it collects its bodies' results."""
-        path = (*path, Step(name.rpartition("/")[2], True, proto.op_type))
+        name = name.rpartition("/")[2]
+        path = (*path, Step(name if proto.op_type in name else f"{proto.op_type} {name}", True))
         given = [outer.get(each) for each in proto.input]
         incoming = list(given)
         for label, body in bodies(proto).items():
@@ -127,6 +130,22 @@ class _Wiring:
         return _label(self._graph.tensors[name].dims)
 
 
+def _adopt_strays(boxes: list[Box]) -> None:
+    """PyTorch gives scripted functions' nodes no module name. They join the module that is on both sides of them."""
+    before: tuple[Step, ...] = ()
+    strays: list[Box] = []
+    for box in boxes:
+        if not box.path and "/" not in box.id:
+            strays.append(box)
+            continue
+        shared = tuple(
+            step for step, _ in takewhile(lambda pair: pair[0] == pair[1], zip(before, box.path, strict=False))
+        )
+        for stray in strays if not any(step.is_declared for step in shared) else ():
+            stray.path = shared
+        before, strays = box.path, []
+
+
 def _label(dims: tuple[int | None, ...] | None) -> str:
     return "" if dims is None else format_shape(dims)
 
@@ -142,9 +161,11 @@ def _path_of(node: Node) -> tuple[Step, ...]:
 def _name_steps(name: str, op: str) -> list[Step]:
     # TensorFlow's converter joins the names of fused nodes with semicolons.
     name = name.partition(";")[0]
-    if "/" in name:
-        levels = name.split("/")[:-1]
-    else:
-        # In "p2o.Conv.3" the dots number the operators; in "layer1.0.conv1" they are modules.
-        levels = re.split(r"\.(?!\d)", name)[:-1] if f"{op}." not in name else []
-    return [Step(level) for level in levels if level][:_MAX_NAME_LEVELS]
+    # In "layer1.0.conv1" dots part modules; in "p2o.Conv.3" they only number the operators.
+    has_dotted_modules = "/" not in name and f"{op}." not in name
+    levels = re.split(r"\.(?!\d)" if has_dotted_modules else "/", name)[:-1]
+    levels = [level for level in levels if level][:_MAX_NAME_LEVELS]
+    # A bare index says little on a closed group, so "layer1/0" reads "layer1.0".
+    return [
+        Step(f"{outer}.{level}" if outer and level.isdigit() else level) for outer, level in pairwise(["", *levels])
+    ]

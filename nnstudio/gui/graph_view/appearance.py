@@ -103,7 +103,7 @@ class Appearance:
         if wire not in self._faint_wires:
             ends = self.layout.diagram.wires[wire]
             source, targets = self._boxes[ends.source], [self._boxes[each] for each in ends.targets]
-            is_host = all(self._is_host(box) for box in (source, *targets) if box.nodes)
+            is_host = all(self._is_host(box) for box in (source, *targets) if box.role not in (Role.INPUT, Role.OUTPUT))
             self._faint_wires[wire] = is_host or self._is_faded(source) or all(map(self._is_faded, targets))
         return self._faint_wires[wire]
 

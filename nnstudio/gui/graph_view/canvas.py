@@ -41,11 +41,13 @@ class GraphCanvas(GraphSurface):
         self.setAccessibleName("Graph")
         self._drag = _Drag.NONE
         self._pressed_at = QPointF()
+        self._pressed_with = Qt.KeyboardModifier.NoModifier
         self._grabbed = QPointF()  # the point of the layout that follows the pointer
         self._band = QRubberBand(QRubberBand.Shape.Rectangle, self)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pressed_at, self._grabbed = event.position(), self._camera.to_layout(event.position())
+        self._pressed_with = event.modifiers()
         if event.button() == Qt.MouseButton.MiddleButton:
             self._drag = _Drag.PAN
         elif event.button() == Qt.MouseButton.LeftButton:
@@ -56,7 +58,7 @@ class GraphCanvas(GraphSurface):
         position = event.position()
         has_moved = (position - self._pressed_at).manhattanLength() >= QApplication.startDragDistance()
         if self._drag is _Drag.UNDECIDED and has_moved:
-            self._drag = _Drag.BAND if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else _Drag.PAN
+            self._drag = _Drag.BAND if self._pressed_with & Qt.KeyboardModifier.ShiftModifier else _Drag.PAN
         if self._drag is _Drag.PAN:
             self.setCursor(Qt.CursorShape.ClosedHandCursor)
             self._camera.pin(self._grabbed, position)
@@ -76,7 +78,7 @@ class GraphCanvas(GraphSurface):
         self.unsetCursor()
         if not (layout := self._layout):
             return
-        adds = bool(event.modifiers() & Qt.KeyboardModifier.ControlModifier)
+        adds = bool(self._pressed_with & Qt.KeyboardModifier.ControlModifier)
         if event.button() == Qt.MouseButton.RightButton:
             box, wire = self._pick(event.position())
             # A right click on one of several selected nodes is about all of them.

@@ -20,6 +20,7 @@ from nnstudio.gui.graph_view.scene import Scene
 from nnstudio.gui.theme import LIGHT, Theme
 
 _MIN_FIRST_ZOOM = 0.62  # a drawing that fits only when smaller than this is first shown from its input
+_NEAR_THE_START = 300.0
 _MAX_STRESSED_BOXES = 8  # the wires of a larger selection would drown it
 
 
@@ -136,7 +137,7 @@ class GraphSurface(QWidget):
         return self._camera.to_screen(handle_of(self._layout, box).center()).toPoint()
 
     def edge_position(self, tensor: str) -> QPoint:
-        point = self._layout and wire_start(self._layout, self._layout.diagram.wires_by_tensor[tensor][0])
+        point = wire_start(self._layout, self._layout.diagram.wires_by_tensor[tensor][0]) if self._layout else None
         if point is None:
             raise KeyError(tensor)
         return self._camera.to_screen(point).toPoint()
@@ -181,7 +182,9 @@ class GraphSurface(QWidget):
 
     def _restyle(self) -> None:
         layout = self._layout
-        self._appearance = layout and Appearance(layout, self._theme, self._overlay, self._marks, self._highlight)
+        self._appearance = (
+            Appearance(layout, self._theme, self._overlay, self._marks, self._highlight) if layout else None
+        )
         self._minimap = None
         self.update()
 
@@ -206,7 +209,9 @@ class GraphSurface(QWidget):
         boxes = layout.diagram.boxes
         inputs = [child for child in boxes[-1].children if boxes[child].role is Role.INPUT]
         starts = np.array(inputs) if inputs else layout.solids
-        first = starts[layout.rects[starts, 0 if layout.horizontal else 1].argmin()]
+        distances = layout.rects[starts, 0 if layout.horizontal else 1]
+        # The first declared input is the main one, unless it only joins in much later.
+        first = starts[distances <= distances.min() + _NEAR_THE_START][0]
         self._camera.start_at(rect_of(layout, first), layout.horizontal)
 
     def _keep_place(self, old: Layout, new: Layout) -> bool:
