@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+from nnstudio.findings import Remedy
+
 
 class NNStudioError(Exception):
     exit_code = 2
@@ -16,6 +18,10 @@ class DoesNotFit(NNStudioError):
     """The target cannot hold or run the model."""
 
     exit_code = 3
+
+    def __init__(self, message: str, remedies: tuple[Remedy, ...] = ()) -> None:
+        super().__init__(message)
+        self.remedies = remedies
 
 
 class Cancelled(NNStudioError):

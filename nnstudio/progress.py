@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from nnstudio.errors import Cancelled
 
@@ -52,6 +52,16 @@ class Progress:
         """Hand over a result that is worth showing before the work ends."""
         if self._on_partial:
             self._on_partial(partial)
+
+    @contextmanager
+    def converting(self, convert: Callable[[Any], object]) -> Iterator[None]:
+        """Passes what an inner step publishes through `convert`."""
+        listener = self._on_partial
+        self._on_partial = listener and (lambda partial: listener(convert(partial)))
+        try:
+            yield
+        finally:
+            self._on_partial = listener
 
     def quiet(self) -> "Progress":
         """For inner experiments: stops with this one, but reports nothing."""

@@ -100,7 +100,7 @@ def constant_value(graph: Graph, name: str) -> np.ndarray:
     fragment = extract(graph, [], [name], to_run=True)
     if name in fragment.weights:
         return fragment.weights[name]
-    return fragment.session(f"the nodes that compute '{name}'", Progress(), optimize=False).run({})[name]
+    return fragment.session(f"the nodes that compute '{name}'", Progress(), optimize=False).run({}, Progress())[name]
 
 
 def declare(tensor: Tensor, to_run: bool) -> onnx.ValueInfoProto:

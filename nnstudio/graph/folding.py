@@ -62,7 +62,7 @@ def evaluate(node: Node, known: dict[str, np.ndarray]) -> Values | None:
     outputs = [helper.make_empty_tensor_value_info(name) for name in node.outputs]
     fragment = Fragment([node.proto], [], outputs, node.opsets, {name: known[name] for name in node.reads})
     try:
-        results = list(fragment.session(node.id, Progress(), optimize=False).run({}).values())
+        results = list(fragment.session(node.id, Progress(), optimize=False).run({}, Progress()).values())
     except CannotRun:
         return None
     return results if all(isinstance(result, np.ndarray) for result in results) else None

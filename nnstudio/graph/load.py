@@ -19,10 +19,10 @@ from nnstudio.graph.operators import is_quantized
 from nnstudio.graph.repair import NodeFactory, rename_declarations, rename_tensors, sort_nodes, walk
 from nnstudio.graph.weights import file_stamp
 from nnstudio.progress import Progress
+from nnstudio.settings import ANY
 from nnstudio.units import format_names, format_shape
 
 Shapes = Mapping[str, tuple[int, ...]]
-ANY = "*"  # as a key of a setting: the input, output or layer that needs no name
 
 
 def load_graph(

@@ -1,7 +1,7 @@
 """ONNX Runtime sessions that can be cancelled and that fail with a readable message."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -42,7 +42,7 @@ class Session:
         import onnxruntime as ort  # slow to import, and drawing rarely needs it
 
         ort.disable_telemetry_events()
-        self._label, self._progress = label, progress
+        self._label = label
         options = ort.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
         options.intra_op_num_threads = options.inter_op_num_threads = 1
@@ -50,15 +50,16 @@ class Session:
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         if not optimize:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-        values = [ort.OrtValue.ortvalue_from_numpy(value) for value in (weights or {}).values()]
+        # Kept, since the runtime may use these buffers in place.
+        self._weights = [ort.OrtValue.ortvalue_from_numpy(value) for value in (weights or {}).values()]
         if weights:
-            options.add_external_initializers(list(weights), values)
+            options.add_external_initializers(list(weights), self._weights)
         with progress.interruptible(lambda: options.set_load_cancellation_flag(True)):
-            self._session = self._open(model, options)
+            self._session = self._open(model, options, progress)
         self.inputs: list[str] = [each.name for each in self._session.get_inputs()]
         self.outputs: list[str] = [each.name for each in self._session.get_outputs()]
 
-    def _open(self, model: onnx.ModelProto | Path, options: Any) -> Any:
+    def _open(self, model: onnx.ModelProto | Path, options: Any, progress: Progress) -> Any:
         import onnxruntime as ort
 
         def start(source: onnx.ModelProto | Path) -> Any:
@@ -68,7 +69,7 @@ class Session:
         try:
             return start(model)
         except Exception as error:  # ONNX Runtime's errors share no narrower base class
-            self._progress.check()
+            progress.check()
             if isinstance(model, Path):
                 raise self._failure(error) from None
             opset = next((each.version for each in model.opset_import if each.domain == ""), _OLDEST_OPSET)
@@ -78,19 +79,18 @@ class Session:
             versions = f" (the model has opset {opset}; this is ONNX Runtime {ort.__version__})"
             raise self._failure(error, versions) from None
 
-    def run(self, feeds: Mapping[str, Any], outputs: Sequence[str] | None = None) -> dict[str, Any]:
+    def run(self, feeds: Mapping[str, Any], progress: Progress) -> dict[str, Any]:
         import onnxruntime as ort
 
-        names = list(outputs or self.outputs)
         options = ort.RunOptions()
         options.log_severity_level = _FATAL_ONLY
-        with self._progress.interruptible(lambda: setattr(options, "terminate", True)):
+        with progress.interruptible(lambda: setattr(options, "terminate", True)):
             try:
-                results = self._session.run(names, {name: feeds[name] for name in self.inputs}, options)
+                results = self._session.run(self.outputs, {name: feeds[name] for name in self.inputs}, options)
             except Exception as error:
-                self._progress.check()
+                progress.check()
                 raise self._failure(error) from None
-        return dict(zip(names, results, strict=True))
+        return dict(zip(self.outputs, results, strict=True))
 
     def _failure(self, error: Exception, versions: str = "") -> CannotRun:
         cause = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(?:cc|h):\d+ .*?\)(?: const)? ", "", str(error))

@@ -1,0 +1,80 @@
+"""Compile, and when the model does not fit, try the remedies and say which of them work."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from nnstudio.compiler.plan import make_plan, make_workload
+from nnstudio.compiler.program import Plan, Program
+from nnstudio.compiler.search import map_plan
+from nnstudio.errors import DoesNotFit, InputError
+from nnstudio.findings import Remedy
+from nnstudio.graph.ir import Graph
+from nnstudio.progress import Progress
+from nnstudio.settings import ANY, CROP_FIELDS, Settings
+from nnstudio.units import format_bytes, format_count, format_fps, plural
+
+
+def compile_plan(plan: Plan, settings: Settings, progress: Progress) -> Program:
+    try:
+        return map_plan(plan, settings, progress)
+    except DoesNotFit as error:
+        progress.report("Trying remedies")
+        tried = list(_try_remedies(plan, settings, progress.quiet()))
+        working = tuple(each for each in tried if isinstance(each, Remedy))
+        lines = [str(error), *_largest_layers(plan, settings)]
+        lines += [f"It fits with {each.action}: {each.result}." for each in working]
+        if failed := [each for each in tried if isinstance(each, str)]:
+            lines.append(f"Tried, and not enough: {'; '.join(failed)}.")
+        if not working:
+            lines.append("Crop the model by hand, or choose another target.")
+        raise DoesNotFit("\n".join(lines), working) from None
+
+
+def try_compile(graph: Graph, settings: Settings, progress: Progress, plan: Plan | None = None) -> Program | None:
+    """For experiments, where settings that do not work are an answer rather than an error."""
+    try:
+        return map_plan(plan or make_plan(graph, settings, progress), settings, progress)
+    except (DoesNotFit, InputError):
+        return None
+
+
+def _largest_layers(plan: Plan, settings: Settings) -> list[str]:
+    if plan.refused or not plan.core:
+        return []
+    workload = make_workload(plan, settings)
+    largest = sorted(plan.core, key=workload.weight_bytes, reverse=True)[:3]
+    return [
+        f"Largest layers: {', '.join(f'{each.name} ({format_bytes(workload.weight_bytes(each))})' for each in largest)}."
+    ]
+
+
+def _try_remedies(plan: Plan, settings: Settings, progress: Progress) -> Iterator[Remedy | str]:
+    options: list[tuple[str, dict[str, Any]]] = []
+    cropping = {"autocrop": True, "inputs": (), "outputs": (), "hpoc": {}}
+    has_more_chips = len(plan.target.chip_counts) > 1 and settings.chips != "min"
+    if has_more_chips and not plan.refused:
+        options.append(("more chips", {"chips": "min"}))
+    if not settings.autocrop or settings.inputs or settings.outputs:
+        options.append(("--autocrop", cropping))
+        if has_more_chips and plan.refused:
+            options.append(("--autocrop and more chips", {**cropping, "chips": "min"}))
+    if 4 in plan.target.weight_bit_choices and not plan.refused:
+        options.append(("4-bit weights (--weight-bits 4)", {"weight_bits": {ANY: 4}}))
+    cropping_works = False
+    for action, changes in options:
+        if cropping_works and "autocrop" in changes:
+            continue
+        trial = settings.changed(**changes, effort="normal", mapping=None)
+        program = try_compile(plan.graph, trial, progress, None if trial.differs(settings, CROP_FIELDS) else plan)
+        if program is None:
+            yield action
+            continue
+        cropping_works |= "autocrop" in changes
+        result = f"{format_fps(program.target.simulate(program.workload, program.mappings[0]).fps)} (estimated)"
+        if "autocrop" in changes:
+            host = program.plan.partition
+            result += f", with {plural(len(host.host_ids), 'node')} and {format_count(host.host_macs)} MACs on the host"
+        if "chips" in changes:
+            chips = program.workload.chips
+            action, changes = action.replace("more chips", f"-c {chips}"), {**changes, "chips": chips}
+        yield Remedy(action, result, changes)

@@ -1,0 +1,72 @@
+"""Integer formats: calibrated feature maps, and weights."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnstudio.formats.base import Format
+
+_MIN_RANGE = 1e-4
+
+
+@dataclass(frozen=True)
+class Affine(Format):
+    """Unsigned integers q that stand for (q − zero_point) × scale."""
+
+    scale: float
+    zero_point: int
+    bits: int = 8
+
+    @classmethod
+    def covering(cls, low: float, high: float, bits: int = 8) -> "Affine":
+        """The range is widened to include zero, and the offset rounded so that zero is exact."""
+        low = min(low, 0.0)
+        high = max(high, 0.0, low + _MIN_RANGE)
+        scale = float(np.float32((high - low) / (2**bits - 1)))
+        return cls(scale, round(-low / scale), bits)
+
+    @classmethod
+    def power_of_two(cls, low: float, high: float, bits: int = 8) -> "Affine":
+        """Signed integers, with the smallest power-of-two scale that reaches both ends."""
+        reach = max(-low, high, _MIN_RANGE) / (2 ** (bits - 1) - 1)
+        return cls(2.0 ** math.ceil(math.log2(reach)), 2 ** (bits - 1), bits)
+
+    @property
+    def label(self) -> str:
+        return f"int{self.bits}"
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        # Half a step past either end still rounds to it.
+        return (-0.5 - self.zero_point) * self.scale, (2**self.bits - 0.5 - self.zero_point) * self.scale
+
+    def round(self, values: np.ndarray) -> np.ndarray:
+        steps = np.asarray(values / np.float32(self.scale), np.float32)
+        np.rint(steps, out=steps)
+        np.clip(steps, -self.zero_point, 2**self.bits - 1 - self.zero_point, out=steps)
+        steps *= np.float32(self.scale)
+        return steps
+
+
+@dataclass(frozen=True)
+class IntegerWeights(Format):
+    """Symmetric, and scaled from the weights themselves. Output channels are on the first axis."""
+
+    bits: int
+    per_channel: bool = True
+    power_of_two: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"int{self.bits} per {'channel' if self.per_channel else 'tensor'}"
+
+    def scales(self, values: np.ndarray) -> np.ndarray:
+        axes = tuple(range(1, values.ndim)) if self.per_channel else None
+        reach = np.abs(values).max(axis=axes, keepdims=True, initial=0) / np.float32(2 ** (self.bits - 1) - 1)
+        reach = np.where(reach > 0, reach, 1)
+        return (np.exp2(np.ceil(np.log2(reach))) if self.power_of_two else reach).astype(np.float32)
+
+    def round(self, values: np.ndarray) -> np.ndarray:
+        scales = self.scales(values)
+        return (np.rint(values / scales) * scales).astype(np.float32, copy=False)

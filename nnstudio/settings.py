@@ -1,0 +1,73 @@
+"""Everything that a user chooses. A run depends on nothing else but the files named here."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from nnstudio.units import parse_channels, parse_numbers, parse_shape
+from nnstudio.validation import Frozen, validated
+
+ANY = "*"  # as a key: the input, output or layer that needs no name
+
+
+def _typed(parse: Callable[[str], Any]) -> BeforeValidator:
+    """Accepts the value as people type it, too."""
+    return BeforeValidator(lambda value: parse(str(value)) if isinstance(value, str | int | float) else value)
+
+
+def _keyed(value: Any) -> Any:
+    return value if isinstance(value, dict) else {ANY: value}
+
+
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Shape = Annotated[tuple[Annotated[int, Field(ge=1, lt=2**40)], ...], _typed(parse_shape)]
+Channels = Annotated[tuple[Annotated[int, Field(ge=0)], ...], _typed(parse_channels)]
+Numbers = Annotated[tuple[float, ...], _typed(parse_numbers), Field(min_length=1)]
+Names = Annotated[tuple[str, ...], _typed(lambda text: [name.strip() for name in text.split(",") if name.strip()])]
+Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)]
+
+
+class Settings(Frozen):
+    """Frozen; `changed` gives an edited copy. docs/reference.md explains each field."""
+
+    models: Annotated[Paths, Field(min_length=1)]
+    shapes: Annotated[dict[str, Shape], BeforeValidator(_keyed)] = {}
+    fixed_inputs: dict[str, float] = {}
+    channel_axes: dict[str, int] = {}
+
+    autocrop: bool = False
+    inputs: Names = ()
+    outputs: Names = ()
+
+    target: str = "mx3"
+    parameters: dict[str, bool | int | float | str | tuple[int, ...] | tuple[str, ...]] = {}
+    chips: Count | Literal["min"] | None = None
+    effort: Literal["normal", "hard"] = "normal"
+    mapping: Path | None = None
+    batch: Count = 1
+
+    hpoc: Annotated[dict[str, Channels], BeforeValidator(_keyed)] = {}
+    weight_bits: Annotated[dict[str, Literal[4, 8, 16]], BeforeValidator(_keyed)] = {}
+    rounding: bool = True
+
+    data: Path | None = None
+    samples: Count | None = None
+    mean: Numbers = (0.0,)
+    std: Numbers = (1.0,)
+    bgr: bool = False
+    resize: Literal["stretch", "letterbox", "crop"] = "stretch"
+
+    def changed(self, **changes: Any) -> "Settings":
+        return validated(Settings, {**dict(self), **changes}, "Settings")
+
+    def differs(self, other: "Settings", fields: frozenset[str]) -> bool:
+        return any(getattr(self, name) != getattr(other, name) for name in fields)
+
+
+GRAPH_FIELDS = frozenset({"models", "shapes", "fixed_inputs", "channel_axes"})
+CROP_FIELDS = GRAPH_FIELDS | {"autocrop", "inputs", "outputs", "target", "parameters"}
+COMPILE_FIELDS = CROP_FIELDS | {"chips", "effort", "mapping", "batch", "hpoc", "weight_bits"}
+SAMPLE_FIELDS = frozenset({"data", "samples", "mean", "std", "bgr", "resize"})
+DRIFT_FIELDS = CROP_FIELDS | SAMPLE_FIELDS | {"hpoc", "weight_bits", "rounding"}

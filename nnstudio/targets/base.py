@@ -1,0 +1,126 @@
+"""The interface between the compiler and a family of accelerators."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, ClassVar, Generic, TypeVar
+
+from pydantic import Field
+
+from nnstudio.graph.activations import Activation
+from nnstudio.graph.ir import Tensor
+from nnstudio.graph.layer import Layer
+from nnstudio.graph.operators import Kind
+from nnstudio.progress import Progress
+from nnstudio.targets.arithmetic import Arithmetic, Observations
+from nnstudio.targets.parameters import Parameters
+from nnstudio.targets.rules import Rule, Verdict, apply_rules
+from nnstudio.targets.timing import Timing
+from nnstudio.targets.workload import Mapping, Workload
+from nnstudio.validation import Frozen
+
+P = TypeVar("P", bound=Parameters)
+
+
+class KnownError(Frozen):
+    """max(predicted / published, published / predicted), with each network left out of the fit in turn."""
+
+    typical: float = Field(ge=1)
+    worst: float = Field(ge=1)
+    networks: int = Field(ge=1)
+
+
+class Description(Frozen):
+    """A target file."""
+
+    name: str
+    family: str
+    title: str = ""
+    assumptions: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+    known_error: KnownError | None = None
+    parameters: dict[str, Any] = Field(default_factory=dict)
+
+
+class Target(ABC, Generic[P]):
+    parameters_type: ClassVar[type[Parameters]]
+    utilization_meaning: ClassVar[str]  # what the heatmap's columns measure
+    precision_meaning: ClassVar[str]  # what choosing output channels and weight bits does
+    is_pipelined: ClassVar[bool] = False  # all layers run at once, on hardware that a search shares out
+    crops_decoding: ClassVar[bool] = True  # whether autocrop leaves a detector's decoding on the host
+
+    def __init__(self, description: Description, parameters: P, is_edited: bool = False) -> None:
+        self.description, self.parameters, self.is_edited = description, parameters, is_edited
+
+    @property
+    def name(self) -> str:
+        return self.description.name
+
+    @property
+    def error_label(self) -> str:
+        """Goes beside every estimate."""
+        known = self.description.known_error
+        if known is None:
+            return "error not known"
+        return f"typical error {known.typical:.2f}×" + (" before parameters were edited" if self.is_edited else "")
+
+    @property
+    def chip_counts(self) -> range:
+        return range(1, 2)
+
+    @property
+    def default_chips(self) -> int:
+        return 1
+
+    @property
+    @abstractmethod
+    def weight_bit_choices(self) -> tuple[int, ...]:
+        """The default first."""
+
+    @abstractmethod
+    def make_rules(self) -> Sequence[Rule]: ...
+
+    @cached_property
+    def rules(self) -> Sequence[Rule]:
+        return self.make_rules()
+
+    def judge(self, layer: Layer) -> Verdict:
+        return apply_rules(self.rules, layer)
+
+    @abstractmethod
+    def fuses(self, kind: Kind, activation: Activation) -> bool:
+        """Whether `activation` becomes part of a layer of `kind` that feeds it."""
+
+    def candidates(self, workload: Workload, progress: Progress) -> Iterator[Mapping]:
+        """Valid mappings, in a fixed order. Normal effort takes the first; hard keeps the best of all.
+
+        Raises DoesNotFit, with a sentence of what is needed against what there is, if there is none.
+        """
+        yield Mapping({})
+
+    def mapping_fault(self, workload: Workload, mapping: Mapping) -> str:
+        """Why a mapping from a file cannot be used, or ""."""
+        return ""
+
+    @abstractmethod
+    def simulate(self, workload: Workload, mapping: Mapping) -> Timing: ...
+
+    @property
+    def calibration_percentile(self) -> float | None:
+        """The share of values that each tensor's range must cover (100 is min-max); None needs no calibration."""
+        return None
+
+    @abstractmethod
+    def arithmetic(self, workload: Workload, seen: Observations) -> dict[str, Arithmetic]:
+        """By layer name."""
+
+    def scale_groups(self, output: Tensor, chosen: tuple[int, ...]) -> list[list[int]]:
+        """The channels of an output that share one scale or exponent."""
+        return [list(range(output.channels))]
+
+    @abstractmethod
+    def output_bytes(self, workload: Workload, output: Tensor) -> int:
+        """What one frame of `output` puts on the link."""
+
+
+AnyTarget = Target[Any]

@@ -1,0 +1,66 @@
+"""Find a target by name or file, and apply the user's parameters to it."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from nnstudio.errors import InputError, suggest
+from nnstudio.files import resource_path
+from nnstudio.targets.base import AnyTarget, Description
+from nnstudio.targets.mx3.target import Mx3
+from nnstudio.targets.parameters import origin_of
+from nnstudio.validation import read_versioned, validated
+
+FORMAT_VERSION = 1
+# Each family's class, and the bundled target that supplies the parameters a user's file leaves out.
+_FAMILIES: dict[str, tuple[type[AnyTarget], str]] = {
+    "mx3": (Mx3, "mx3"),
+}
+
+
+@cache
+def target_names() -> tuple[str, ...]:
+    names = (path.stem for path in resource_path("targets").glob("*.toml"))
+    return tuple(sorted(names, key=lambda name: (name != "mx3", name)))
+
+
+def is_target_file(name: str) -> bool:
+    return name not in target_names() and (name.lower().endswith(".toml") or "/" in name or "\\" in name)
+
+
+def target_path(name: str) -> Path:
+    if is_target_file(name):
+        return Path(name)
+    if name not in target_names():
+        raise InputError(f"There is no target '{name}'. {suggest(name, target_names())}")
+    return resource_path("targets", f"{name}.toml")
+
+
+def load_target(name: str, overrides: Mapping[str, Any] | None = None) -> AnyTarget:
+    path = target_path(name)
+    description = _read_description(path) if is_target_file(name) else _bundled(name)
+    if description.family not in _FAMILIES:
+        raise InputError(
+            f"{path.name}: there is no family '{description.family}'. {suggest(description.family, _FAMILIES)}"
+        )
+    family, base = _FAMILIES[description.family]
+    values = _bundled(base).parameters | description.parameters
+    parameters = validated(family.parameters_type, values, path.name)
+    if overrides:
+        parameters = validated(family.parameters_type, {**values, **overrides}, f"Parameters of {description.name}")
+    # The known error holds for the numbers that were validated, and a copied file inherits it unchanged.
+    twins = [_bundled(each) for each in target_names() if _bundled(each).known_error == description.known_error]
+    checked = next((each.parameters for each in twins if each.family == description.family), values)
+    original = validated(family.parameters_type, checked, path.name)
+    facts = [key for key, field in family.parameters_type.model_fields.items() if origin_of(field) != "setting"]
+    return family(description, parameters, any(getattr(parameters, key) != getattr(original, key) for key in facts))
+
+
+@cache
+def _bundled(name: str) -> Description:
+    return _read_description(target_path(name))
+
+
+def _read_description(path: Path) -> Description:
+    return validated(Description, read_versioned(path, "target", FORMAT_VERSION), path.name)

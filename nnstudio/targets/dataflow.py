@@ -1,0 +1,85 @@
+"""Shared by targets whose layers all run at once and pass rows to each other."""
+
+import heapq
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from nnstudio.graph.layer import Layer
+from nnstudio.graph.operators import Kind
+
+_WHOLE_FRAME_KINDS = (Kind.GLOBAL_POOL, Kind.MATMUL, Kind.RESHAPE, Kind.TRANSPOSE, Kind.REDUCE)
+
+
+@dataclass(frozen=True)
+class Stream:
+    """One layer's place in the pipeline. Lags are in frame periods after the first input row arrives."""
+
+    start_lag: float
+    output_lag: float
+    buffered_elements: int  # rows under its window, and rows of inputs that arrive early and must wait
+
+
+def streams(layers: Sequence[Layer]) -> dict[str, Stream]:
+    """Tensors that `layers` do not produce arrive with no lag."""
+    lag: dict[str, float] = {}
+    found = {}
+    for layer in layers:
+        start = max((lag.get(tensor.name, 0.0) for tensor in layer.inputs), default=0.0)
+        waiting = sum(tensor.size * min(1.0, start - lag.get(tensor.name, 0.0)) for tensor in layer.inputs)
+        held, needed = _frame_shares(layer)
+        found[layer.name] = Stream(start, start + needed, round(waiting + held * layer.source.size))
+        lag.update((tensor.name, start + needed) for tensor in layer.outputs)
+    return found
+
+
+def _frame_shares(layer: Layer) -> tuple[float, float]:
+    """The shares of its input that a layer holds, and that it must see before its first output row."""
+    height = layer.source.height
+    if layer.kind in _WHOLE_FRAME_KINDS and layer.source.pixels > 1 and layer.source.pixels != layer.result.pixels:
+        return (1 / height if layer.kind in (Kind.GLOBAL_POOL, Kind.REDUCE) else 1.0), 1.0
+    if height == 1 or layer.kind not in (Kind.CONV, Kind.DECONV, Kind.POOL):
+        return 1 / height, 0.0
+    rows = layer.window.rows_spanned
+    return min(1.0, rows / height), min(1.0, max(1, rows - layer.window.padding) / height)
+
+
+def topological_orders(layers: Sequence[Layer], count: int) -> Iterator[list[Layer]]:
+    """Distinct orders in which the layers could be laid along the hardware, the given one first."""
+    position = {layer.name: index for index, layer in enumerate(layers)}
+    rng = random.Random(0)
+    priorities: list[Callable[[Layer], float]] = [
+        lambda layer: position[layer.name],
+        lambda layer: -position[layer.name],
+        lambda layer: layer.weights / (layer.macs or 1),
+        lambda layer: -layer.weights / (layer.macs or 1),
+        *[lambda _: rng.random()] * count,
+    ]
+    seen = set()
+    for priority in priorities[:count]:
+        order = _sorted_by(layers, priority)
+        if (key := tuple(position[layer.name] for layer in order)) not in seen:
+            seen.add(key)
+            yield order
+
+
+def _sorted_by(layers: Sequence[Layer], priority: Callable[[Layer], float]) -> list[Layer]:
+    produced = {tensor.name for layer in layers for tensor in layer.outputs}
+    waiting = [sum(tensor.name in produced for tensor in layer.inputs) for layer in layers]
+    readers: dict[str, list[int]] = {}
+    for index, layer in enumerate(layers):
+        for tensor in layer.inputs:
+            readers.setdefault(tensor.name, []).append(index)
+    ready = sorted((priority(layer), index) for index, layer in enumerate(layers) if not waiting[index])
+    order = []
+    while ready:
+        order.append(layers[heapq.heappop(ready)[1]])
+        for index in (index for tensor in order[-1].outputs for index in readers.get(tensor.name, ())):
+            waiting[index] -= 1
+            if not waiting[index]:
+                heapq.heappush(ready, (priority(layers[index]), index))
+    return order
+
+
+def round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple

@@ -1,0 +1,1 @@
+"""MemryX MX3: dataflow, with all weights on chip."""

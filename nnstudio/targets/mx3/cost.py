@@ -1,0 +1,78 @@
+"""What each layer asks of an MX3, before any hardware is shared out."""
+
+from dataclasses import dataclass
+
+from nnstudio.formats.gbf80 import GROUP_BYTES, GROUP_CHANNELS, exponent_groups
+from nnstudio.graph.ir import Tensor
+from nnstudio.graph.layer import Layer
+from nnstudio.graph.operators import Kind
+from nnstudio.targets.dataflow import round_up, streams
+from nnstudio.targets.mx3.parameters import Mx3Parameters
+from nnstudio.targets.rules import MATRIX_KINDS, REORDERING_KINDS
+from nnstudio.targets.timing import CHANNEL_PADDING, COMPUTE
+from nnstudio.targets.workload import Workload
+
+_ALU_PASSES = {Kind.SOFTMAX: 4, Kind.NORM: 2, Kind.ACTIVATION: 2}
+
+
+@dataclass(frozen=True)
+class Demand:
+    layer: str
+    on_mac_cores: bool
+    parts: dict[str, float]  # cycles for one frame on a single core
+    cycles: float
+    weight_bytes: int
+    feature_bytes: int
+
+
+def demands(workload: Workload, chip: Mx3Parameters) -> dict[str, Demand]:
+    found = {}
+    for name, stream in streams(workload.layers).items():
+        layer = workload.by_name[name]
+        on_mac_cores = layer.kind in MATRIX_KINDS
+        parts = _mac_parts(layer, workload.weight_bits[name], chip) if on_mac_cores else _alu_parts(layer, chip)
+        feature_bytes = stream.buffered_elements * GROUP_BYTES // GROUP_CHANNELS
+        found[name] = Demand(
+            name, on_mac_cores, parts, sum(parts.values()), workload.weight_bytes(layer), feature_bytes
+        )
+    return found
+
+
+def _mac_parts(layer: Layer, weight_bits: int, chip: Mx3Parameters) -> dict[str, float]:
+    macs = layer.macs or 0
+    macs_per_cycle = chip.mac_efficiency * chip.macs_per_cycle / (chip.groups_per_chip * chip.cores_per_group)
+    if layer.is_depthwise:  # each filter has one channel, of the several that a core reads at once
+        padded_channels = round_up(layer.channels_out, chip.channel_multiple) * chip.channel_multiple
+    else:
+        per_group = round_up(max(1, layer.channels_in // layer.groups), chip.channel_multiple)
+        padded_channels = layer.groups * per_group * round_up(layer.channels_out // layer.groups, chip.filter_multiple)
+    padded_macs = padded_channels * layer.window.area * layer.positions
+    parts = {
+        COMPUTE: macs / macs_per_cycle,
+        CHANNEL_PADDING: max(0, padded_macs - macs) / macs_per_cycle,
+        "feature maps": (layer.elements_in + layer.elements_out) * chip.cycles_per_element,
+    }
+    if layer.kind is Kind.MATMUL:
+        parts["attention"] = padded_macs * (chip.attention_penalty - 1) / macs_per_cycle
+    elif weight_bits == 16:
+        parts["16-bit weights"] = padded_macs / macs_per_cycle
+    return parts
+
+
+def _alu_parts(layer: Layer, chip: Mx3Parameters) -> dict[str, float]:
+    one_pass = max(layer.elements_in, layer.elements_out) / chip.alu_elements_per_cycle
+    if layer.kind in REORDERING_KINDS:
+        keeps_channels = layer.source.channels == layer.result.channels
+        return {"reordering": one_pass * (1 if keeps_channels else chip.reorder_penalty)}
+    if layer.kind is Kind.POOL:  # by rows, then by columns
+        return {COMPUTE: max(one_pass, layer.elements_out * sum(layer.window.kernel) / chip.alu_elements_per_cycle)}
+    return {COMPUTE: one_pass * _ALU_PASSES.get(layer.kind, 1)}
+
+
+def stream_bytes(tensor: Tensor, transfer_format: str, isolated: tuple[int, ...] = ()) -> int:
+    """Dummy channels cross the link like real ones, and GBF80 rounds even RGB up to a whole group."""
+    groups = len(exponent_groups(tensor.channels, isolated)) if isolated else -(-tensor.channels // GROUP_CHANNELS)
+    if transfer_format == "GBF80":
+        return tensor.pixels * groups * GROUP_BYTES
+    channels = groups * GROUP_CHANNELS if isolated else tensor.channels
+    return tensor.pixels * channels * (4 if transfer_format == "FP32" else 2)

@@ -1,0 +1,120 @@
+"""Lay layers along a chain of chips, with as short a frame period as the cores and memories allow."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from nnstudio.errors import DoesNotFit
+from nnstudio.progress import Progress
+from nnstudio.targets.dataflow import topological_orders
+from nnstudio.targets.mx3.cost import Demand, demands
+from nnstudio.targets.mx3.parameters import Mx3Parameters
+from nnstudio.targets.workload import Mapping, Piece, Workload
+from nnstudio.units import format_bytes
+
+_ORDERS_TRIED = 16
+_BISECTIONS = 20
+_LONGEST_PERIOD_LOG2 = 48
+
+Share = tuple[Demand, int, int, int]  # of a layer on one chip: the layer, the chip, its cores and weight bytes
+
+
+def candidates(workload: Workload, chip: Mx3Parameters, progress: Progress) -> Iterator[Mapping]:
+    wanted = demands(workload, chip)
+    _check_totals(workload, list(wanted.values()), chip)
+    found = False
+    for order in topological_orders(workload.layers, _ORDERS_TRIED):
+        if shares := _fastest([wanted[layer.name] for layer in order], workload.chips, chip, progress):
+            found = True
+            yield _into_groups(shares, chip)
+    if not found:
+        raise DoesNotFit(
+            "each memory is large enough in total, but not chip by chip, as a layer's weights and rows sit together"
+        )
+
+
+def _check_totals(workload: Workload, wanted: list[Demand], chip: Mx3Parameters) -> None:
+    for what, tensors in (("inputs", workload.inputs), ("outputs", workload.outputs)):
+        if len(tensors) > chip.streams:
+            raise DoesNotFit(f"it has {len(tensors)} {what} and the chip has {chip.streams} streams for them")
+    for what, needed, available in (
+        ("weights", sum(each.weight_bytes for each in wanted), chip.weight_memory_bytes * workload.chips),
+        ("feature maps", sum(each.feature_bytes for each in wanted), chip.feature_memory_bytes * workload.chips),
+    ):
+        if needed > available:
+            raise DoesNotFit(f"its {what} need {format_bytes(needed)} and there is room for {format_bytes(available)}")
+    cores = chip.groups_per_chip * chip.cores_per_group * workload.chips
+    for kind, is_mac in (("MAC", True), ("ALU", False)):
+        if (layers := sum(each.on_mac_cores == is_mac for each in wanted)) > cores:
+            raise DoesNotFit(f"{layers} layers need a {kind} core each and there are {cores} (an assumed count)")
+
+
+def _fastest(order: Sequence[Demand], chips: int, chip: Mx3Parameters, progress: Progress) -> list[Share] | None:
+    # The same bounds for any number of chips, so that more chips never end on a longer period.
+    low, high = 0.0, float(_LONGEST_PERIOD_LOG2)
+    best = _pack(order, 2**high, chips, chip)
+    for _ in range(_BISECTIONS if best else 0):
+        progress.check()
+        middle = (low + high) / 2
+        if shares := _pack(order, 2**middle, chips, chip):
+            best, high = shares, middle
+        else:
+            low = middle
+    return best
+
+
+def _pack(order: Sequence[Demand], period_cycles: float, chips: int, chip: Mx3Parameters) -> list[Share] | None:
+    """Fills one chip after another. A layer that straddles two takes cores and memory in proportion on each."""
+    shares: list[Share] = []
+    cores_per_chip = chip.groups_per_chip * chip.cores_per_group
+    index, free_cores = 0, [cores_per_chip] * 2
+    free_weights, free_features = chip.weight_memory_bytes, float(chip.feature_memory_bytes)
+    for demand in order:
+        cores, left, weights_left = max(demand.cycles / period_cycles, 1e-9), 1.0, demand.weight_bytes
+        while True:
+            part = min(
+                left,
+                free_cores[demand.on_mac_cores] / cores,
+                free_weights / demand.weight_bytes if weights_left > free_weights else left,
+                free_features / demand.feature_bytes if demand.feature_bytes else left,
+            )
+            if part > 0:
+                taken = min(free_cores[demand.on_mac_cores], math.ceil(part * cores))
+                weights = min(free_weights, weights_left, math.ceil(part * demand.weight_bytes))
+                weights = weights_left if part == left and weights_left <= free_weights else weights
+                shares.append((demand, index, taken, weights))
+                free_cores[demand.on_mac_cores] -= taken
+                free_weights, weights_left = free_weights - weights, weights_left - weights
+                free_features -= part * demand.feature_bytes
+                left -= part
+            if left <= 0 and not weights_left:
+                break
+            index, free_cores, left = index + 1, [cores_per_chip] * 2, max(left, 1e-12)
+            free_weights, free_features = chip.weight_memory_bytes, chip.feature_memory_bytes
+            if index == chips:
+                return None
+    return shares
+
+
+def _into_groups(shares: list[Share], chip: Mx3Parameters) -> Mapping:
+    """Within a chip, cores and weight memory are each handed out from the first group on."""
+    used: dict[tuple[int, str], int] = {}
+
+    def take(index: int, resource: str, amount: int, per_group: int) -> list[int]:
+        first = used.get((index, resource), 0)
+        used[index, resource] = first + amount
+        edges = range(0, per_group * chip.groups_per_chip, per_group)
+        return [max(0, min(first + amount, edge + per_group) - max(first, edge)) for edge in edges]
+
+    pieces: dict[str, tuple[Piece, ...]] = {}
+    for demand, index, cores, weight_bytes in shares:
+        compute = take(index, "MAC" if demand.on_mac_cores else "ALU", cores, chip.cores_per_group)
+        memory = take(index, "weights", weight_bytes, group_memory_bytes(chip))
+        here = (
+            Piece(index, group, *units) for group, units in enumerate(zip(compute, memory, strict=True)) if any(units)
+        )
+        pieces[demand.layer] = (*pieces.get(demand.layer, ()), *here)
+    return Mapping(pieces)
+
+
+def group_memory_bytes(chip: Mx3Parameters) -> int:
+    return -(-chip.weight_memory_bytes // chip.groups_per_chip)

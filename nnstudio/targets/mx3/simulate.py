@@ -1,0 +1,96 @@
+"""Timing of a mapped MX3 pipeline."""
+
+from collections import defaultdict
+
+from nnstudio.findings import Finding
+from nnstudio.targets.dataflow import streams
+from nnstudio.targets.mx3.cost import Demand, demands, stream_bytes
+from nnstudio.targets.mx3.mapper import group_memory_bytes
+from nnstudio.targets.mx3.parameters import Mx3Parameters
+from nnstudio.targets.timing import Cluster, LayerTiming, Timing, Transfer
+from nnstudio.targets.workload import Mapping, Piece, Workload
+from nnstudio.units import format_bytes, format_time, plural
+
+
+def simulate(workload: Workload, mapping: Mapping, chip: Mx3Parameters) -> Timing:
+    wanted, flow, clock_hz = demands(workload, chip), streams(workload.layers), chip.clock_mhz * 1e6
+    cores = {name: sum(piece.compute for piece in pieces) for name, pieces in mapping.pieces.items()}
+    stage_s = {name: demand.cycles / cores[name] / clock_hz for name, demand in wanted.items()}
+    bytes_in = {each.name: stream_bytes(each, chip.input_format) for each in workload.inputs}
+    bytes_out = {
+        each.name: stream_bytes(each, chip.output_format, workload.hpoc.get(each.name, ())) for each in workload.outputs
+    }
+    link_s = {
+        direction: chip.link_setup_s + sum(sizes.values()) / chip.link_bytes_per_s
+        for direction, sizes in (("input", bytes_in), ("output", bytes_out))
+    }
+    chip_period_s = max(*stage_s.values(), 1 / clock_hz)
+    period_s = max(chip_period_s, *link_s.values())
+    lag_s = chip.lag_factor * chip_period_s
+    core_s = chip_period_s + lag_s * max(each.output_lag for each in flow.values())
+    layers = tuple(
+        LayerTiming(
+            name,
+            workload.verdicts[name].device or "",
+            {part: cycles / cores[name] for part, cycles in demand.parts.items()},
+            clock_hz,
+            f"chip {mapping.pieces[name][0].group}",
+            link_s["input"] + lag_s * flow[name].start_lag,
+            cores[name] if demand.on_mac_cores else 0,  # ALU cores are not what a network runs out of first
+        )
+        for name, demand in wanted.items()
+    )
+    transfers = (
+        Transfer("link input", "", sum(bytes_in.values()), link_s["input"]),
+        Transfer("link output", "", sum(bytes_out.values()), link_s["output"], link_s["input"] + core_s),
+    )
+    slowest_link = max(transfers, key=lambda each: each.time_s)
+    if slowest_link.time_s > chip_period_s:
+        size, time = format_bytes(slowest_link.size_bytes), format_time(slowest_link.time_s)
+        message = (
+            f"The {slowest_link.kind} sets the FPS: {size} take {time}, and the chips {format_time(chip_period_s)}."
+        )
+        limit = Finding("link", None, message)
+    else:
+        name = max(stage_s, key=stage_s.__getitem__)
+        message = (
+            f"The slowest stage sets the FPS: '{name}' takes {format_time(period_s)} on {plural(cores[name], 'core')}."
+        )
+        limit = Finding("layer", name, message)
+    facts = {
+        "weight_bytes": sum(each.weight_bytes for each in wanted.values()),
+        "weight_capacity_bytes": chip.weight_memory_bytes * workload.chips,
+        "feature_bytes": sum(each.feature_bytes for each in wanted.values()),
+        "feature_capacity_bytes": chip.feature_memory_bytes * workload.chips,
+    }
+    busy = {name: seconds / period_s for name, seconds in stage_s.items()}
+    clusters = _clusters(mapping, wanted, busy, workload.chips, chip)
+    return Timing(
+        1 / period_s, core_s + sum(link_s.values()), layers, clusters, transfers, limit, workload.chips, facts=facts
+    )
+
+
+def _clusters(
+    mapping: Mapping, wanted: dict[str, Demand], busy: dict[str, float], chips: int, chip: Mx3Parameters
+) -> tuple[Cluster, ...]:
+    held: dict[tuple[int, int], list[tuple[str, Piece]]] = defaultdict(list)
+    for name in wanted:
+        for piece in mapping.pieces[name]:
+            held[piece.group, piece.cluster].append((name, piece))
+    clusters = []
+    for index, group in ((index, group) for index in range(chips) for group in range(chip.groups_per_chip)):
+        here = held[index, group]
+        on_mac = [(name, piece.compute) for name, piece in here if wanted[name].on_mac_cores]
+        mac_cores = sum(count for _, count in on_mac)
+        clusters.append(
+            Cluster(
+                f"chip {index}",
+                f"group {group}",
+                100 * (sum(piece.compute for _, piece in here) - mac_cores) / chip.cores_per_group,
+                100 * mac_cores / chip.cores_per_group,
+                100 * sum(piece.memory for _, piece in here) / group_memory_bytes(chip),
+                100 * sum(busy[name] * count for name, count in on_mac) / chip.cores_per_group,
+                tuple(name for name, _ in here),
+            )
+        )
+    return tuple(clusters)

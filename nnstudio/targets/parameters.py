@@ -1,0 +1,23 @@
+"""A target's numbers, each marked with where it comes from."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+from pydantic.fields import FieldInfo
+
+from nnstudio.validation import Frozen
+
+Origin = Literal["setting", "published", "assumed", "fitted"]
+
+
+class Parameters(Frozen):
+    """Fields have no defaults in code: their values live in the target's TOML file."""
+
+
+def parameter(origin: Origin, description: str, **constraints: Any) -> Any:
+    """`setting`: the user's to choose. `fitted`: set from published measurements by the fitting script."""
+    return Field(description=description, json_schema_extra={"origin": origin}, **constraints)
+
+
+def origin_of(field: FieldInfo) -> str:
+    return str(field.json_schema_extra["origin"]) if isinstance(field.json_schema_extra, dict) else "setting"

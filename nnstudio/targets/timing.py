@@ -1,0 +1,79 @@
+"""What a cost model returns. All of it is estimated; None stands for "unknown"."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from nnstudio.findings import Finding
+
+# Parts that mean the same on every target, so that findings can add them up.
+COMPUTE = "compute"
+CHANNEL_PADDING = "channel padding"
+
+
+@dataclass(frozen=True)
+class LayerTiming:
+    layer: str
+    device: str
+    parts: Mapping[str, float] | None  # cycles for one frame, by name; they add up to the layer's cycles
+    clock_hz: float
+    region: str = ""  # the chip, context or subnet that holds it
+    start_s: float = 0.0  # after the frame begins to arrive
+    units: float = 1.0  # how much of the hardware it holds while it runs
+
+    @property
+    def cycles(self) -> int | None:
+        return None if self.parts is None else round(sum(self.parts.values()))
+
+    @property
+    def latency_s(self) -> float | None:
+        return None if self.cycles is None else self.cycles / self.clock_hz
+
+    @property
+    def limited_by(self) -> str:
+        if self.parts is None:
+            return "unknown"
+        return max(self.parts, key=self.parts.__getitem__) if self.cycles else "nothing"
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """One row of the utilization heatmap. A resource that the hardware lacks is None."""
+
+    group: str
+    name: str
+    control_pct: float | None
+    compute_pct: float | None
+    memory_pct: float | None
+    busy_pct: float | None
+    layers: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """Time spent between layers: on the link, switching context, or converting between runtimes."""
+
+    kind: str
+    tensor: str  # "" when it is not about one tensor
+    size_bytes: int
+    time_s: float
+    start_s: float = 0.0
+    before: str = ""  # the layer on whose incoming edge the compiler inserted it
+
+
+@dataclass(frozen=True, eq=False)
+class Timing:
+    fps: float | None
+    latency_s: float | None  # the core and its transfers, without pre and post
+    layers: tuple[LayerTiming, ...]
+    clusters: tuple[Cluster, ...]
+    transfers: tuple[Transfer, ...]
+    limit: Finding  # what sets the FPS
+    chips: int = 1
+    contexts: int = 1
+    notes: tuple[Finding, ...] = ()
+    facts: Mapping[str, int | float | str] = field(default_factory=dict)  # added to the report's summary
+
+    @cached_property
+    def by_layer(self) -> dict[str, LayerTiming]:
+        return {each.layer: each for each in self.layers}
