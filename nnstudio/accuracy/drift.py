@@ -1,0 +1,110 @@
+"""Step the CPU's run and the emulated one through the layers together, and score every tensor."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnstudio.accuracy.calibration import Ranges, calibrate, recipe_for
+from nnstudio.accuracy.network import EXACT, Network, Recipe, Values, is_float_array, releasing, rounded
+from nnstudio.accuracy.scores import Score, score
+from nnstudio.compiler.program import Program
+from nnstudio.data.samples import Sample, Samples
+from nnstudio.formats.base import Format
+from nnstudio.graph.layer import Layer
+from nnstudio.parallel import in_order
+from nnstudio.progress import Progress
+from nnstudio.targets.arithmetic import Arithmetic
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    network: Network
+    samples: Samples
+    ranges: Ranges
+    recipe: Recipe
+    layers: tuple[Layer, ...]  # the core's and the host's after it
+    scores: Mapping[str, Score]  # by tensor
+    core_outputs: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        return f"emulated on {self.samples.label}"
+
+    @property
+    def worst_output(self) -> str:
+        """The core's output with the worst channel."""
+        levels = {name: self.scores[name].worst_channel_sqnr_db for name in self.core_outputs}
+        return min(levels, key=lambda name: -math.inf if math.isnan(levels[name]) else levels[name])
+
+    def tensors(self, name: str, sample: int, progress: Progress) -> tuple[Any, Any]:
+        """The CPU's and the accelerator's values, computed again since none are kept."""
+        feeds = self.samples.items[sample].read()
+        cpu, accelerator = (self.network.forward(feeds, recipe, [name], progress)[name] for recipe in ({}, self.recipe))
+        return cpu, accelerator
+
+
+def measure_drift(program: Program, samples: Samples, rounding: bool, progress: Progress) -> Drift:
+    plan = program.plan
+    network = Network(plan.graph, plan.layers)
+    network.prepare(network.layers, {}, progress)
+    ranges = calibrate(network, samples, plan.target.calibration_percentile, progress)
+    recipe = recipe_for(network, plan.target, program.workload, ranges) if rounding else unrounded(plan.core)
+    network.prepare(plan.core, recipe, progress)
+
+    def compare(sample: Sample) -> dict[str, Score]:
+        clean = sample.read()
+        return step_together(network, network.layers, clean, dict(clean), recipe, progress)
+
+    scores: dict[str, Score] = {}
+    for found in in_order(compare, samples.items, "Emulating", progress):
+        scores = {name: scores.get(name, Score()) + each for name, each in found.items()}
+    return Drift(network, samples, ranges, recipe, (*plan.core, *plan.post), scores, plan.partition.core.outputs)
+
+
+@dataclass(frozen=True)
+class _Float32(Format):
+    @property
+    def label(self) -> str:
+        return "float32"
+
+    def round(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+
+def unrounded(layers: Sequence[Layer]) -> Recipe:
+    """The compiled layers, folded as for a chip, but with nothing rounded or approximated."""
+    return {layer.name: Arithmetic(weights=_Float32()) for layer in layers if layer.has_kernel}
+
+
+def step_together(
+    network: Network, layers: Sequence[Layer], clean: Values, noisy: Values, recipe: Recipe, progress: Progress
+) -> dict[str, Score]:
+    found = {}
+    for layer in releasing(layers, [clean, noisy]):
+        arithmetic = recipe.get(layer.name, EXACT)
+        reference = network.run(layer, clean, EXACT, progress)
+        computes_exactly = not (arithmetic.weights or arithmetic.curve_pieces or arithmetic.inputs)
+        raw = reference if computes_exactly else network.compute(layer, clean, arithmetic, progress)
+        own = emulated = rounded(raw, arithmetic.outputs)
+        if any(noisy[each.name] is not clean[each.name] for each in layer.inputs):
+            raw = network.compute(layer, noisy, arithmetic, progress)
+            emulated = rounded(raw, arithmetic.outputs)
+        for tensor in layer.outputs:
+            name = tensor.name
+            saturated = _count_saturated(raw[name], arithmetic.outputs.get(name))
+            found[name] = score(reference[name], emulated[name], own[name], tensor.channel_axis, saturated)
+        clean |= reference
+        noisy |= emulated
+    return found
+
+
+def _count_saturated(values: Any, number_format: Format | None) -> int:
+    if number_format is None or number_format.bounds is None or not is_float_array(values):
+        return 0
+    low, high = number_format.bounds
+    if low <= values.min(initial=0) and values.max(initial=0) <= high:
+        return 0
+    return int(np.count_nonzero(values < low) + np.count_nonzero(values > high))

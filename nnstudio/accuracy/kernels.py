@@ -1,0 +1,101 @@
+"""A layer as a compiler would build it: batch norm folded into the kernel, and the kernel rounded."""
+
+from collections import ChainMap
+from dataclasses import replace
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper
+
+from nnstudio.formats.base import Format
+from nnstudio.graph.extract import HALF_TYPES, Fragment, constant_value, extract
+from nnstudio.graph.ir import Graph, Node, tensor_of
+from nnstudio.graph.layer import Layer
+from nnstudio.graph.operators import Kind
+from nnstudio.graph.weights import known_constant
+
+
+def has_float_kernel(graph: Graph, layer: Layer) -> bool:
+    if not layer.has_kernel or layer.op not in ("Conv", "ConvTranspose", "Gemm", "MatMul"):
+        return False
+    stored = all(name in graph.constants for name in layer.main.inputs[1:] if name) or layer.op == "Gemm"
+    return stored and graph.tensors[layer.main.inputs[1]].dtype in (TensorProto.FLOAT, *HALF_TYPES)
+
+
+def folded_kernel(graph: Graph, layer: Layer) -> np.ndarray | None:
+    """With output channels on the first axis."""
+    return _outputs_first(layer, _fold(graph, layer)[0]) if has_float_kernel(graph, layer) else None
+
+
+def build_layer(graph: Graph, layer: Layer, weights: Format | None, without_activation: bool) -> Fragment:
+    """With no `weights` format, these are the user's own nodes. Otherwise the first node is rebuilt."""
+    nodes = _linear_nodes(layer) if without_activation else list(layer.nodes)
+    outputs = (
+        [layer.activation.source] if layer.activation and without_activation else [each.name for each in layer.outputs]
+    )
+    if weights is None or not has_float_kernel(graph, layer):
+        return extract(graph, nodes, outputs, to_run=True)
+    kernel, bias = _fold(graph, layer)
+    values = {f"{layer.name}/kernel": _stored_layout(layer, weights.round(_outputs_first(layer, kernel)), kernel.shape)}
+    if bias is not None:
+        values[f"{layer.name}/bias"] = bias
+    absorbed = _linear_nodes(layer) if bias is not None else [layer.main]
+    proto = onnx.NodeProto()
+    proto.CopyFrom(layer.main.proto)
+    proto.input[1 : 1 + len(values)] = list(values)
+    proto.output[:] = absorbed[-1].outputs
+    main = replace(layer.main, proto=proto, inputs=tuple(proto.input), outputs=tuple(proto.output))
+    declared = {
+        name: tensor_of(name, helper.make_tensor_type_proto(TensorProto.FLOAT, each.shape))
+        for name, each in values.items()
+    }
+    rebuilt = replace(
+        graph,
+        tensors=ChainMap(declared, graph.tensors),  # type: ignore[arg-type]
+        constants=ChainMap({name: known_constant(each) for name, each in values.items()}, graph.constants),  # type: ignore[arg-type]
+    )
+    return extract(rebuilt, [main, *nodes[len(absorbed) :]], outputs, to_run=True)
+
+
+def _linear_nodes(layer: Layer) -> list[Node]:
+    return list(layer.nodes[: len(layer.nodes) - len(layer.activation.nodes)] if layer.activation else layer.nodes)
+
+
+def _fold(graph: Graph, layer: Layer) -> tuple[np.ndarray, np.ndarray | None]:
+    """The kernel as stored, and for a convolution the bias that stands for all of its linear nodes."""
+    main = layer.main
+    kernel = constant_value(graph, main.inputs[1])
+    if layer.op != "Conv" or layer.result.channel_axis != 1:
+        return kernel, None
+    scale = np.ones(len(kernel))
+    bias = constant_value(graph, main.inputs[2]) * scale if len(main.inputs) > 2 and main.inputs[2] else 0 * scale
+    for node in _linear_nodes(layer)[1:]:
+        values = [
+            constant_value(graph, name).reshape(-1).astype(float) for name in node.inputs if name in graph.constants
+        ]
+        if node.op == "BatchNormalization":
+            gain = values[0] / np.sqrt(values[3] + node.attribute("epsilon", 1e-5))
+            scale, bias = scale * gain, (bias - values[2]) * gain + values[1]
+        elif node.op in ("Add", "Sub"):
+            bias = bias + (values[0] if node.op == "Add" else -values[0])
+        else:
+            gain = values[0] if node.op == "Mul" else 1 / values[0]
+            scale, bias = scale * gain, bias * gain
+    return kernel * scale.astype(np.float32).reshape(-1, *[1] * (kernel.ndim - 1)), bias.astype(np.float32)
+
+
+def _outputs_first(layer: Layer, kernel: np.ndarray) -> np.ndarray:
+    if layer.kind is Kind.DECONV:
+        by_group = kernel.reshape(layer.groups, -1, *kernel.shape[1:]).swapaxes(1, 2)
+        return by_group.reshape(-1, *by_group.shape[2:])
+    if layer.kind is Kind.CONV or layer.main.attribute("transB"):
+        return kernel
+    return np.moveaxis(kernel, -1, 0) if kernel.ndim > 1 else kernel[None]
+
+
+def _stored_layout(layer: Layer, kernel: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    if layer.kind is Kind.DECONV:
+        return kernel.reshape(layer.groups, -1, *kernel.shape[1:]).swapaxes(1, 2).reshape(shape)
+    if layer.kind is Kind.CONV or layer.main.attribute("transB"):
+        return kernel
+    return np.moveaxis(kernel, 0, -1).reshape(shape)

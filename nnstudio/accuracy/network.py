@@ -1,0 +1,110 @@
+"""Run a model layer by layer, exactly or in a target's arithmetic."""
+
+import threading
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from nnstudio.accuracy.kernels import build_layer
+from nnstudio.errors import InputError
+from nnstudio.formats.base import Format
+from nnstudio.formats.curve import Curve
+from nnstudio.graph.extract import constant_value
+from nnstudio.graph.ir import Graph
+from nnstudio.graph.layer import Layer
+from nnstudio.graph.runtime import Session
+from nnstudio.parallel import in_order
+from nnstudio.progress import Progress
+from nnstudio.targets.arithmetic import Arithmetic
+
+Values = dict[str, Any]  # arrays, or lists of them for ONNX sequences
+Recipe = Mapping[str, Arithmetic]  # by layer name; layers left out are exact
+EXACT = Arithmetic()
+
+
+def is_float_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind == "f"
+
+
+def rounded(values: Mapping[str, Any], formats: Mapping[str, Format]) -> Values:
+    return {
+        name: formats[name].round(value).astype(value.dtype, copy=False)
+        if name in formats and is_float_array(value)
+        else value
+        for name, value in values.items()
+    }
+
+
+def curve_of(layer: Layer, arithmetic: Arithmetic) -> Curve | None:
+    activation = layer.activation
+    if arithmetic.curve_pieces and activation and activation.is_smooth and activation.function:
+        return Curve.through(activation.function, arithmetic.curve_pieces)
+    return None
+
+
+class Network:
+    """Holds one small session per layer and weight format, built on first use and shared by threads."""
+
+    def __init__(self, graph: Graph, layers: Sequence[Layer]) -> None:
+        if graph.missing_weights:
+            raise InputError(f"{graph.name} cannot be run. {graph.missing_weights} Compiling works without it.")
+        self.graph, self.layers = graph, tuple(layers)
+        self._built: dict[tuple[str, Format | None, int], tuple[Session | None, Curve | None]] = {}
+        self._locks = {layer.name: threading.Lock() for layer in layers}
+
+    def prepare(self, layers: Sequence[Layer], recipe: Recipe, progress: Progress) -> None:
+        """Optional: spreads the building over threads, and gives it a stage of its own."""
+
+        def build(layer: Layer) -> None:
+            self._kernel(layer, recipe.get(layer.name, EXACT), progress)
+
+        list(in_order(build, layers, "Preparing layers", progress))
+
+    def compute(self, layer: Layer, values: Mapping[str, Any], arithmetic: Arithmetic, progress: Progress) -> Values:
+        """The layer's outputs before they are rounded."""
+        session, curve = self._kernel(layer, arithmetic, progress)
+        feeds = rounded({each.name: values[each.name] for each in layer.inputs}, arithmetic.inputs)
+        results = session.run(feeds, progress) if session else feeds
+        if curve is None:
+            return results
+        progress.check()
+        (before,) = results.values()
+        return {layer.result.name: curve.round(before).astype(before.dtype, copy=False)}
+
+    def run(self, layer: Layer, values: Mapping[str, Any], arithmetic: Arithmetic, progress: Progress) -> Values:
+        return rounded(self.compute(layer, values, arithmetic, progress), arithmetic.outputs)
+
+    def forward(self, given: Mapping[str, Any], recipe: Recipe, wanted: Collection[str], progress: Progress) -> Values:
+        """`wanted` tensors, running only the layers that lie between them and the `given` ones."""
+        values = dict(given)
+        for layer in releasing(self.needed(wanted, given), [values], wanted):
+            values |= self.run(layer, values, recipe.get(layer.name, EXACT), progress)
+        return {name: values[name] if name in values else constant_value(self.graph, name) for name in wanted}
+
+    def needed(self, wanted: Collection[str], given: Collection[str] = ()) -> list[Layer]:
+        ids = self.graph.upstream(wanted, given)
+        return [layer for layer in self.layers if layer.name in ids]
+
+    def _kernel(self, layer: Layer, arithmetic: Arithmetic, progress: Progress) -> tuple[Session | None, Curve | None]:
+        key = (layer.name, arithmetic.weights, arithmetic.curve_pieces)
+        with self._locks[layer.name]:
+            if key not in self._built:
+                curve = curve_of(layer, arithmetic)
+                fragment = build_layer(self.graph, layer, arithmetic.weights, without_activation=curve is not None)
+                self._built[key] = (
+                    fragment.session(f"{layer.op} '{layer.name}'", progress) if fragment.nodes else None,
+                    curve,
+                )
+            return self._built[key]
+
+
+def releasing(layers: Sequence[Layer], stores: Sequence[Values], keep: Collection[str] = ()) -> Iterator[Layer]:
+    """Yields each layer, then drops from `stores` the tensors that no later one reads."""
+    last_use = {tensor.name: layer for layer in layers for tensor in (*layer.outputs, *layer.inputs)}
+    for layer in layers:
+        yield layer
+        for tensor in (*layer.inputs, *layer.outputs):
+            if last_use[tensor.name] is layer and tensor.name not in keep:
+                for store in stores:
+                    store.pop(tensor.name, None)

@@ -1,0 +1,32 @@
+"""What a drift measurement shows by itself, with no further experiments."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from nnstudio.accuracy.drift import Drift
+from nnstudio.compiler.program import Program
+from nnstudio.findings import Finding
+from nnstudio.units import format_channels, format_db, plural
+
+POOR_CHANNEL_DB = 10.0
+
+
+def observe_drift(program: Program, drift: Drift) -> Iterator[Finding]:
+    tensors = [(layer.name, each.name, drift.scores[each.name]) for layer in drift.layers for each in layer.outputs]
+    for layer, tensor, found in [each for each in tensors if each[2].non_finite][:1]:
+        message = f"{plural(found.non_finite, 'value')} of '{tensor}' are NaN or infinite, so it is not scored. Check the samples and this layer."
+        yield Finding("non_finite", layer, message, "emulated", "problem")
+    for layer, tensor, found in [each for each in tensors if each[2].mismatches][:1]:
+        message = f"The shape of '{tensor}' depends on the data, and differs between the two sides on {plural(found.mismatches, 'sample')}, so it is not scored."
+        yield Finding("shape_mismatch", layer, message, "emulated")
+    output = drift.worst_output
+    found = drift.scores[output]
+    if found.worst_channel_sqnr_db < POOR_CHANNEL_DB:
+        poor = np.flatnonzero(found.channel_sqnr_db < POOR_CHANNEL_DB).tolist()
+        message = (
+            f"In output '{output}', {plural(len(poor), 'channel')} ({format_channels(poor)[:40]}) fall below "
+            f"{format_db(POOR_CHANNEL_DB)}, while the tensor as a whole reads {format_db(found.sqnr_db)}."
+        )
+        yield Finding("poor_channels", program.workload.producer[output].name, message, "emulated", "problem")
+    yield from (Finding("samples", None, notice, "emulated") for notice in drift.samples.notices)

@@ -1,0 +1,126 @@
+"""Error sums per channel, which add up over samples so that no tensor has to be kept."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+
+def decibels(signal: Any, noise: Any) -> Any:
+    """SQNR: infinite where there is no noise."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(np.equal(noise, 0), np.inf, 10 * np.log10(np.divide(signal, noise)))[()]
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """A tensor against its reference. Values that are not finite are counted, and left out of the sums."""
+
+    sums: np.ndarray = field(default_factory=lambda: np.zeros((4, 0)))  # signal², error², own error², signal·error
+    low: np.ndarray = field(default_factory=lambda: np.zeros(0))  # of the reference, per channel
+    high: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    max_abs_error: float = 0.0
+    elements: int = 0
+    non_finite: int = 0
+    saturated: int = 0  # values beyond what the number format holds
+    mismatches: int = 0  # samples on which the two sides had different shapes
+
+    def __add__(self, other: "Score") -> "Score":
+        first, second = self, other
+        if first.elements and second.elements and len(first.low) != len(second.low):
+            first, second = first._as_one_channel(), second._as_one_channel()
+        if first.elements and second.elements:
+            channels = first.sums + second.sums, np.minimum(first.low, second.low), np.maximum(first.high, second.high)
+        else:
+            only = first if first.elements else second
+            channels = only.sums, only.low, only.high
+        counts = (
+            getattr(self, name) + getattr(other, name) for name in ("elements", "non_finite", "saturated", "mismatches")
+        )
+        return Score(*channels, max(self.max_abs_error, other.max_abs_error), *counts)
+
+    def _as_one_channel(self) -> "Score":
+        """For a tensor whose channel count depends on the data."""
+        merged = self.sums.sum(axis=1, keepdims=True), self.low.min(keepdims=True), self.high.max(keepdims=True)
+        return Score(*merged, elements=self.elements)
+
+    @property
+    def is_scored(self) -> bool:
+        return self.elements > 0 and not self.mismatches and not self.non_finite
+
+    @property
+    def signal(self) -> np.ndarray:
+        return self.sums[0]
+
+    @property
+    def noise(self) -> np.ndarray:
+        return self.sums[1]
+
+    @property
+    def sqnr_db(self) -> float:
+        return float(decibels(self.signal.sum(), self.noise.sum())) if self.is_scored else math.nan
+
+    @property
+    def local_sqnr_db(self) -> float:
+        return float(decibels(self.signal.sum(), self.sums[2].sum())) if self.is_scored else math.nan
+
+    @property
+    def cosine(self) -> float:
+        if not self.is_scored:
+            return math.nan
+        signal, noise, _, cross = self.sums.sum(axis=1)
+        norms = math.sqrt(signal * max(0.0, signal + 2 * cross + noise))
+        return float(np.clip((signal + cross) / norms, -1, 1)) if norms else float(noise == 0)
+
+    @property
+    def channel_sqnr_db(self) -> np.ndarray:
+        """NaN for a channel that is always zero on the CPU but not on the other side: there is no ratio."""
+        return np.where((self.signal == 0) & (self.noise > 0), np.nan, decibels(self.signal, self.noise))
+
+    @property
+    def worst_channel(self) -> int | None:
+        return int(np.argmin(np.nan_to_num(self.channel_sqnr_db, nan=np.inf))) if self.elements else None
+
+    @property
+    def worst_channel_sqnr_db(self) -> float:
+        return float(self.channel_sqnr_db[self.worst_channel]) if self.is_scored else math.nan
+
+
+def by_channel(values: np.ndarray, axis: int | None) -> np.ndarray:
+    """As (before, channels, after)."""
+    if axis is None or axis >= values.ndim:
+        return values.reshape(1, 1, -1)
+    return values.reshape(math.prod(values.shape[:axis]), values.shape[axis], -1)
+
+
+def score(reference: Any, actual: Any, own: Any, axis: int | None, saturated: int = 0) -> Score:
+    """`own` is what the layer gave on clean input."""
+    arrays = (reference, actual, own)
+    if not all(isinstance(each, np.ndarray) and each.dtype.kind in "biuf" for each in arrays):
+        return Score()
+    if not reference.shape == actual.shape == own.shape:
+        return Score(mismatches=1)
+    if reference.size == 0:
+        return Score()
+    clean, noisy, local = (
+        by_channel(each if each.dtype == np.float32 else each.astype(float), axis) for each in arrays
+    )
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums, error = _sums(clean, noisy, local)
+    non_finite = 0
+    # Squares in float32 can overflow or vanish; only then is the slower float64 needed within one sample.
+    if not np.isfinite(sums).all() or 0 < np.abs(clean.flat[0]) < 1e-15:
+        is_finite = np.isfinite(clean) & np.isfinite(noisy) & np.isfinite(local)
+        non_finite = int(is_finite.size - np.count_nonzero(is_finite))
+        clean, noisy, local = (np.where(is_finite, each, 0).astype(float) for each in (clean, noisy, local))
+        sums, error = _sums(clean, noisy, local)
+    low, high = (extreme(axis=(0, 2)).astype(float) for extreme in (clean.min, clean.max))
+    return Score(sums, low, high, float(max(error.max(), -error.min())), clean.size, non_finite, saturated)
+
+
+def _sums(clean: np.ndarray, noisy: np.ndarray, local: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    error = noisy - clean
+    own_error = local - clean
+    pairs = ((clean, clean), (error, error), (own_error, own_error), (clean, error))
+    return np.stack([np.einsum("acb,acb->ac", *pair).sum(axis=0, dtype=float) for pair in pairs]), error

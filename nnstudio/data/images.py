@@ -1,0 +1,97 @@
+"""Pictures as a person sees them, resized and normalised for a model's input."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from nnstudio.errors import InputError
+from nnstudio.graph.ir import Tensor
+from nnstudio.settings import Settings
+
+# Pillow's other readers include some that start outside programs.
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
+_UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
+_LETTERBOX_GREY = (114, 114, 114)
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: np.ndarray  # RGB bytes, rows × columns × 3, at the model's size
+    placement: tuple[float, float, float, float]  # left, top, width and height of the whole original in those pixels
+
+
+def is_image_input(tensor: Tensor) -> bool:
+    has_layout = len(tensor.shape) == 4 or (len(tensor.shape) == 3 and tensor.channels == 3)
+    return (
+        has_layout
+        and tensor.channels in (1, 3, 4)
+        and tensor.channel_axis in (len(tensor.shape) - 3, len(tensor.shape) - 1)
+    )
+
+
+def is_readable(path: Path) -> bool:
+    try:
+        _open_rgb(path, (16, 16))
+    except _UNREADABLE:
+        return False
+    return True
+
+
+def read_picture(path: Path, tensor: Tensor, resize: str) -> Picture:
+    height, width = [dim for axis, dim in enumerate(tensor.shape) if axis != tensor.channel_axis][-2:]
+    try:
+        image = _open_rgb(path)
+    except _UNREADABLE as error:
+        raise InputError(f"Cannot read {path.name}: {error}. Remove it from the samples.") from None
+    size = (width, height)
+    if resize != "stretch":
+        scale = (min if resize == "letterbox" else max)(width / image.width, height / image.height)
+        size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
+    corner = ((width - size[0]) // 2, (height - size[1]) // 2)
+    canvas = Image.new("RGB", (width, height), _LETTERBOX_GREY)
+    canvas.paste(image.resize(size, Image.Resampling.BILINEAR), corner)
+    return Picture(np.asarray(canvas), (*corner, *size))
+
+
+def pixels_to_input(pixels: np.ndarray, tensor: Tensor) -> np.ndarray:
+    """RGB rows × columns × 3, in the layout and shape of `tensor`."""
+    if tensor.channels == 1:
+        pixels = np.asarray(Image.fromarray(pixels).convert("L"))[..., None]
+    elif tensor.channels == 4:
+        pixels = np.dstack([pixels, np.full(pixels.shape[:2], 255, np.uint8)])
+    is_channel_last = tensor.channel_axis == len(tensor.shape) - 1
+    return np.broadcast_to(pixels if is_channel_last else pixels.transpose(2, 0, 1), tensor.shape)
+
+
+def normalise(values: np.ndarray, tensor: Tensor, settings: Settings) -> np.ndarray:
+    """Channel order first, so that mean and std are listed in the order the model sees."""
+    axis = tensor.channel_axis or 0
+    if settings.bgr and tensor.channels >= 3:
+        values = values.take([2, 1, 0, *range(3, tensor.channels)], axis)
+    for name, numbers in (("mean", settings.mean), ("std", settings.std)):
+        if len(numbers) not in (1, tensor.channels):
+            raise InputError(
+                f"{name} has {len(numbers)} numbers, but '{tensor.name}' has {tensor.channels} channels. Give 1 or {tensor.channels}."
+            )
+    if 0 in settings.std:
+        raise InputError("std is 0, and pixels are divided by it. Use 1 to leave them as they are, or 255 for 0–1.")
+    per_channel = [-1 if each == axis else 1 for each in range(values.ndim)]
+    mean, std = (np.array(numbers, np.float32).reshape(per_channel) for numbers in (settings.mean, settings.std))
+    return (values.astype(np.float32) - mean) / std
+
+
+def _open_rgb(path: Path, draft_size: tuple[int, int] | None = None) -> Image.Image:
+    with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as file:
+        if draft_size:
+            file.draft(None, draft_size)
+        image = ImageOps.exif_transpose(file)
+    if image.mode.startswith("I") or image.mode == "F":  # Pillow would clip these to 255, not scale them
+        deep = np.asarray(image, np.float32)
+        white = 1 if image.mode == "F" and deep.max() <= 1 else 255 if image.mode == "F" else 65535
+        image = Image.fromarray(np.clip(np.rint(deep * 255 / white), 0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")

@@ -1,0 +1,215 @@
+"""The inputs that a model is run on: pictures, arrays, or seeded synthetic values. Read one at a time."""
+
+import hashlib
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from nnstudio.data import arrays, images
+from nnstudio.errors import InputError
+from nnstudio.files import reading
+from nnstudio.graph.extract import HALF_TYPES
+from nnstudio.graph.ir import Graph, Tensor
+from nnstudio.graph.load import require_shapes
+from nnstudio.graph.weights import check_fits_memory, file_stamp
+from nnstudio.progress import Progress
+from nnstudio.settings import SAMPLE_FIELDS, Settings
+from nnstudio.units import format_names, format_shape, plural
+
+Feeds = dict[str, np.ndarray]
+_SYNTHETIC_COUNT = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    name: str
+    read: Callable[[], Feeds]
+    path: Path | None = None  # of a picture
+    picture: Callable[[], images.Picture] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    items: tuple[Sample, ...]
+    is_synthetic: bool
+    notices: tuple[str, ...]
+    fingerprint: str
+
+    @property
+    def label(self) -> str:
+        return plural(len(self.items), "synthetic sample" if self.is_synthetic else "sample")
+
+    def subset(self, part: slice) -> "Samples":
+        chosen = self.items[part]
+        return replace(self, items=chosen, fingerprint=f"{self.fingerprint}{range(len(self.items))[part]}")
+
+
+def load_samples(graph: Graph, settings: Settings, progress: Progress) -> Samples:
+    require_shapes(graph)
+    inputs = [graph.tensors[name] for name in graph.inputs]
+    for tensor in inputs:
+        check_fits_memory(tensor.name, tensor.size_bytes)
+    files = _list_files(settings.data) if settings.data else []
+    array_files = [path for path in files if path.suffix.lower() in arrays.SUFFIXES]
+    if not settings.data:
+        items = [Sample(f"synthetic {index}", dict) for index in range(settings.samples or _SYNTHETIC_COUNT)]
+        notices = ["No samples were given, so the input is seeded noise. Drift on real data may differ widely."]
+    elif array_files and 2 * len(array_files) >= len(files):
+        items, notices = _from_arrays(array_files, inputs, settings)
+    else:
+        items, notices = _from_pictures(files, inputs, settings, progress)
+    items = items[: settings.samples]
+    if settings.samples and len(items) < settings.samples:
+        notices.append(f"{settings.samples} samples were asked for, and there are {len(items)}.")
+    given = items[0].read()
+    if settings.data and (absent := [each.name for each in inputs if each.name not in given]):
+        notices.append(f"The samples hold nothing for {format_names(absent)}, so synthetic values are used there.")
+    items = [replace(item, read=_completed(item.read, index, inputs, settings)) for index, item in enumerate(items)]
+    identity = (
+        [(str(path.resolve()), file_stamp(path)) for path in files],
+        [getattr(settings, key) for key in sorted(SAMPLE_FIELDS - {"data"})],
+    )
+    return Samples(
+        tuple(items),
+        not settings.data,
+        tuple(dict.fromkeys(notices)),
+        hashlib.sha256(repr(identity).encode()).hexdigest(),
+    )
+
+
+def _list_files(path: Path) -> list[Path]:
+    with reading(path):
+        path.stat()
+        return sorted(each for each in path.rglob("*") if each.is_file()) if path.is_dir() else [path]
+
+
+def _from_pictures(
+    files: list[Path], inputs: list[Tensor], settings: Settings, progress: Progress
+) -> tuple[list[Sample], list[str]]:
+    takers = [tensor for tensor in inputs if images.is_image_input(tensor)]
+    if files and not takers:
+        shapes = format_names(f"'{each.name}' is {format_shape(each.dims)}" for each in inputs)
+        raise InputError(f"The model takes no picture: {shapes}. Give its inputs as a .npy or .npz file.")
+    skipped: list[str] = []
+
+    def is_usable(path: Path) -> bool:
+        if not (usable := images.is_readable(path)):
+            skipped.append(path.name)
+        return usable
+
+    def sample(path: Path) -> Sample:
+        def read() -> Feeds:
+            pictures = {each: images.read_picture(path, each, settings.resize).pixels for each in takers}
+            return {
+                each.name: images.normalise(images.pixels_to_input(pixels, each), each, settings)
+                for each, pixels in pictures.items()
+            }
+
+        name = path.name if path == settings.data else path.relative_to(settings.data or "").as_posix()
+        return Sample(name, read, path, lambda: images.read_picture(path, takers[0], settings.resize))
+
+    usable = list(itertools.islice(filter(is_usable, progress.each("Listing samples", files)), settings.samples))
+    if not usable:
+        raise InputError(
+            f"{settings.data} holds no readable picture. Choose a folder of pictures, or a .npy or .npz file."
+        )
+    notices = [f"Skipped {plural(len(skipped), 'file')} that cannot be read as pictures: {format_names(skipped, 4)}."]
+    return [sample(path) for path in usable], notices if skipped else []
+
+
+def _from_arrays(files: list[Path], inputs: list[Tensor], settings: Settings) -> tuple[list[Sample], list[str]]:
+    items: list[Sample] = []
+    notices: list[str] = []
+    for path in files:
+        for label, named in _assign(arrays.read_arrays(path), inputs, path):
+            stacks = {tensor: arrays.as_frames(array, tensor, label) for tensor, array in named.items()}
+            notices += [notice for _, notice in stacks.values() if notice and not items]
+            counts = {len(frames) for frames, _ in stacks.values()} - {1} or {1}
+            if len(counts) > 1:
+                raise InputError(
+                    f"The arrays in {label} hold different numbers of samples: {sorted(counts)}. Make them equal."
+                )
+            # A copy lets go of the file: a folder may hold more of them than can be open at once.
+            frames = {tensor: np.array(stack) if len(files) > 256 else stack for tensor, (stack, _) in stacks.items()}
+            pixels = [
+                tensor for tensor, stack in frames.items() if images.is_image_input(tensor) and _holds_pixels(stack[0])
+            ]
+            if _normalises(settings) and not pixels:
+                notices.append(
+                    "The arrays do not hold 0–255 pixels, so mean, std and channel order are not applied to them."
+                )
+            count = counts.pop()
+            for index in range(count):
+                items.append(
+                    Sample(f"{label}[{index}]" if count > 1 else label, _frame_reader(frames, index, pixels, settings))
+                )
+        if settings.samples and len(items) >= settings.samples:
+            break
+    return items, notices
+
+
+def _assign(
+    found: dict[str, np.ndarray], inputs: list[Tensor], path: Path
+) -> list[tuple[str, dict[Tensor, np.ndarray]]]:
+    """Arrays named after inputs make one set; for a single input, every array of another name is a set of its own."""
+    if named := {
+        each: found[key] for each in inputs for key in (each.name.split("/", 1)[-1], each.name) if key in found
+    }:
+        return [(path.name, named)]
+    if len({each.shape for each in inputs}) == 1:
+        return [
+            (path.name if len(found) == 1 else f"{path.name}:{key}", dict.fromkeys(inputs, array))
+            for key, array in found.items()
+        ]
+    raise InputError(
+        f"{path.name} holds {format_names(found)}, but the model's inputs are {format_names(each.name for each in inputs)}. "
+        "Save a .npz file with an array named after each input."
+    )
+
+
+def _frame_reader(
+    frames: dict[Tensor, np.ndarray], index: int, pixels: list[Tensor], settings: Settings
+) -> Callable[[], Feeds]:
+    def read() -> Feeds:
+        chosen = {tensor: stack[min(index, len(stack) - 1)] for tensor, stack in frames.items()}
+        return {
+            each.name: images.normalise(frame, each, settings) if each in pixels else frame
+            for each, frame in chosen.items()
+        }
+
+    return read
+
+
+def _holds_pixels(frame: np.ndarray) -> bool:
+    return bool(frame.dtype == np.uint8 or (frame.min() >= 0 and 16 < frame.max() <= 255))
+
+
+def _normalises(settings: Settings) -> bool:
+    return any(settings.mean) or set(settings.std) != {1} or settings.bgr
+
+
+def _completed(
+    read: Callable[[], Feeds], seed: int, inputs: Sequence[Tensor], settings: Settings
+) -> Callable[[], Feeds]:
+    def read_all() -> Feeds:
+        given, rng = read(), np.random.default_rng(seed)
+        return {
+            each.name: np.array(
+                given[each.name] if each.name in given else _synthetic(each, rng, settings),
+                np.float32 if each.dtype in HALF_TYPES else each.numpy_dtype,
+                order="C",
+            )
+            for each in inputs
+        }
+
+    return read_all
+
+
+def _synthetic(tensor: Tensor, rng: np.random.Generator, settings: Settings) -> np.ndarray:
+    if images.is_image_input(tensor) and (_normalises(settings) or tensor.numpy_dtype == np.uint8):
+        return images.normalise(rng.integers(0, 256, tensor.shape), tensor, settings)
+    # Ones are valid as indices, masks and lengths alike.
+    return rng.standard_normal(tensor.shape, np.float32) if tensor.is_float else np.ones(tensor.shape)
