@@ -1,1 +1,19 @@
-"""nnstudio."""
+"""nnstudio: a profiler and compiler front-end for edge neural accelerators. docs/python.md describes this API."""
+
+from typing import TYPE_CHECKING, Any
+
+from nnstudio.errors import DoesNotFit, InputError, NNStudioError
+
+if TYPE_CHECKING:
+    from nnstudio.api import Result, compile, profile
+
+__all__ = ["DoesNotFit", "InputError", "NNStudioError", "Result", "compile", "profile"]
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that the window can appear before onnx and NumPy have been imported.
+    if name in __all__:
+        from importlib import import_module
+
+        return getattr(import_module("nnstudio.api"), name)
+    raise AttributeError(f"module 'nnstudio' has no attribute '{name}'")

@@ -1,0 +1,3 @@
+from nnstudio.cli.main import main
+
+main()

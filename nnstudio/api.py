@@ -1,0 +1,58 @@
+"""The public Python API. Whatever `nnstudio` does not export is internal, and may change."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from nnstudio.pipeline import steps
+from nnstudio.pipeline.run import Run
+from nnstudio.progress import Progress
+from nnstudio.project import open_settings
+from nnstudio.report.folder import write_run
+from nnstudio.report.summary import report_of, run_text
+from nnstudio.report.tables import run_tables
+
+Source = str | Path | list[str | Path]
+Listener = Callable[[str, float], None] | None
+
+
+class Result:
+    """What a run found, as the plain values that its report files hold."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return dict(report_of(self._run)["summary"])
+
+    @property
+    def findings(self) -> list[dict[str, Any]]:
+        return list(report_of(self._run)["findings"])
+
+    @property
+    def tables(self) -> dict[str, list[dict[str, Any]]]:
+        """The rows of each CSV file, by its stem: `layers`, `utilization`, `drift`, `channels`, …"""
+        return {table.name: list(table.rows) for table in run_tables(self._run)}
+
+    def save(self, folder: str | Path) -> None:
+        """Writes the run's folder, without pictures."""
+        write_run(self._run, Path(folder))
+
+    def __str__(self) -> str:
+        return run_text(self._run)
+
+
+def compile(model: Source, *, progress: Listener = None, **settings: Any) -> Result:
+    """Fit, mapping and timing of a model, several models or a project. `settings` are a project's keys."""
+    return Result(steps.compile_run(open_settings(_paths(model), settings), Progress(progress)))
+
+
+def profile(model: Source, *, progress: Listener = None, **settings: Any) -> Result:
+    """`compile`, and drift on the samples in `data`."""
+    listener = Progress(progress)
+    return Result(steps.add_drift(steps.compile_run(open_settings(_paths(model), settings), listener), listener))
+
+
+def _paths(model: Source) -> list[Path]:
+    return [Path(each) for each in (model if isinstance(model, list | tuple) else [model])]

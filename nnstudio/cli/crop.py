@@ -1,0 +1,36 @@
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nnstudio.cli import options
+from nnstudio.cli.terminal import progress_bar
+from nnstudio.compiler.plan import crop
+from nnstudio.pipeline.crop_export import export_crop
+from nnstudio.pipeline.steps import load
+from nnstudio.report import summary
+from nnstudio.targets.catalog import load_target
+from nnstudio.units import format_bytes, format_count, format_names, plural
+
+
+@click.command("crop")
+@options.together(options.one_model, options.required_folder, options.loading, options.cropping, options.sampling)
+@options.json_output
+def command(folder: Path, as_json: bool, **flags: Any) -> None:
+    """Write pre.onnx, core.onnx and post.onnx (those that are not empty), and check them."""
+    settings = options.settings_from(flags)
+    with progress_bar() as progress:
+        parts = crop(load(settings, progress), settings, load_target(settings.target, settings.parameters))
+        written = export_crop(parts, settings, folder, progress)
+    core = parts.core
+    if as_json:
+        cut = {"core_inputs": core.inputs, "core_outputs": core.outputs, "host_macs": parts.host_macs}
+        click.echo(summary.as_json(vars(written) | cut))
+    else:
+        for name, path in written.files.items():
+            click.echo(f"{path}: {plural(len(parts.parts[name].nodes), 'node')}")
+        for side, names in (("Core inputs", core.inputs), ("Core outputs", core.outputs)):
+            click.echo(f"{side} ({format_bytes(parts.bytes_of(names))}): {format_names(names, 16)}")
+        click.echo(f"Left on the host: {format_count(parts.host_macs)} MACs\n{written.verdict}")
+    sys.exit(1 if written.matches is False else 0)

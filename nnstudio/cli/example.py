@@ -1,0 +1,12 @@
+from pathlib import Path
+
+import click
+
+from nnstudio.pipeline.example import write_example
+
+
+@click.command("example")
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+def command(folder: Path) -> None:
+    """Write the bundled example; its project is DIR/example.nnstudio."""
+    click.echo(write_example(folder))

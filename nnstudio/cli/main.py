@@ -1,0 +1,60 @@
+"""The entry point: finds the command, and turns failures into a message and an exit code."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from nnstudio.errors import NNStudioError
+
+_COMMANDS = ("example", "targets", "inspect", "graph", "crop", "compile", "profile", "window")
+_INTERNAL_ERROR_EXIT_CODE = 70
+
+
+class Commands(click.Group):
+    """Imports only the command that runs, and opens the window when none is named."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"nnstudio.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        first = args[0] if args else "--example"
+        names_file = not first.startswith("-") and ("." in first or os.path.exists(first))
+        opens_window = first == "--example" or (first not in _COMMANDS and names_file)
+        return super().parse_args(ctx, ["window", *args] if opens_window else args)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="nnstudio", prog_name="nnstudio")
+@click.option("--debug", is_flag=True, help="Show the traceback of an internal error.")
+def commands(debug: bool) -> None:
+    """Profile an ONNX model for edge neural accelerators.
+
+    With a MODEL, a PROJECT, --example or nothing at all in place of a command, the window opens.
+
+    Exit codes: 0 done, 1 a budget or goal missed, 2 bad input, 3 the model does not fit or cannot run.
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # names may be in any script, whatever the console's encoding
+            stream.reconfigure(errors="replace")
+    try:
+        commands.main(arguments, "nnstudio")
+    except NNStudioError as error:
+        click.echo(str(error), err=True)
+        sys.exit(error.exit_code)
+    except MemoryError:
+        click.echo("There is not enough memory for this. Use a smaller input shape, or close other programs.", err=True)
+        sys.exit(NNStudioError.exit_code)
+    except Exception as error:
+        if "--debug" in arguments:
+            raise
+        click.echo(f"Internal error: {error!r}. Run 'nnstudio --debug …' for details, and please report it.", err=True)
+        sys.exit(_INTERNAL_ERROR_EXIT_CODE)

@@ -1,0 +1,103 @@
+"""Write the pre, core and post models, and check that chained they equal the original."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nnstudio.data.samples import Feeds, load_samples
+from nnstudio.errors import InputError
+from nnstudio.files import refuse_to_overwrite
+from nnstudio.graph.crop import Partition
+from nnstudio.graph.extract import extract
+from nnstudio.graph.ir import Graph
+from nnstudio.graph.model_file import read_model_file
+from nnstudio.graph.runtime import CannotRun, Session
+from nnstudio.progress import Progress
+from nnstudio.settings import Settings
+
+_TOLERANCE = 1e-4  # of each output's largest value
+
+
+@dataclass(frozen=True)
+class CropExport:
+    files: dict[str, Path]  # by part
+    matches: bool | None  # None when the models could not be run
+    verdict: str
+
+
+def export_crop(parts: Partition, settings: Settings, folder: Path, progress: Progress) -> CropExport:
+    graph = parts.graph
+    if len(graph.paths) > 1:
+        raise InputError("Cropped models are written for one model at a time. Open each by itself.")
+    parts.require_complete()
+    paths = {name: folder / f"{name}.onnx" for name in parts.parts}
+    files = {name: paths[name] for name, part in parts.parts.items() if part.nodes}
+    for path in files.values():
+        refuse_to_overwrite(path, graph.paths)
+    for name in progress.each("Writing models", list(files)):
+        constant_outputs = [each for each in graph.outputs if each in graph.constants and name == list(files)[-1]]
+        extract(graph, parts.parts[name].nodes, [*parts.parts[name].outputs, *constant_outputs]).save(files[name])
+    for name in paths.keys() - files.keys():
+        _remove_earlier_export(paths[name], graph)
+    if graph.missing_weights:
+        return CropExport(files, None, f"Not checked against the original. {graph.missing_weights}")
+    progress.report("Checking against the original")
+    try:
+        difference = _chained_difference(graph, list(files.values()), settings, progress)
+    except InputError as error:
+        return CropExport(files, None, f"Not checked against the original. {error}")
+    if difference <= _TOLERANCE:
+        return CropExport(
+            files, True, f"Chained, they equal the original (measured: largest relative difference {difference:.1g})."
+        )
+    return CropExport(
+        files,
+        False,
+        f"Chained, they differ from the original by {difference:.2g} of its range. Is there a random operator?",
+    )
+
+
+def run_original(graph: Graph, settings: Settings, feeds: Feeds, progress: Progress) -> dict[str, Any]:
+    """The user's file as it is; or its nodes, where the file refuses the input shapes that were chosen."""
+    typed = _as_declared(graph, feeds)
+    fixed = {name: read() for name in settings.fixed_inputs if (read := graph.constants[name].read)}
+    try:
+        if len(graph.paths) == 1:
+            return Session(graph.paths[0], graph.name, progress, optimize=False).run(typed | fixed, progress)
+    except CannotRun:
+        pass
+    return extract(graph, graph.nodes, graph.outputs).session(graph.name, progress, optimize=False).run(typed, progress)
+
+
+def _as_declared(graph: Graph, feeds: Feeds) -> Feeds:
+    return {name: value.astype(graph.tensors[name].numpy_dtype) for name, value in feeds.items()}
+
+
+def _chained_difference(graph: Graph, files: list[Path], settings: Settings, progress: Progress) -> float:
+    feeds = load_samples(graph, settings.changed(samples=1), progress).items[0].read()
+    expected = run_original(graph, settings, feeds, progress)
+    values = _as_declared(graph, feeds)
+    for path in files:
+        values |= Session(path, path.name, progress, optimize=False).run(values, progress)
+    return max(relative_difference(expected[name], values[name]) for name in graph.outputs)
+
+
+def relative_difference(expected: Any, actual: Any) -> float:
+    if not isinstance(expected, np.ndarray) or expected.dtype.kind not in "biuf":
+        return float(repr(expected) != repr(actual))
+    if expected.shape != actual.shape:
+        return np.inf
+    first, second = (np.nan_to_num(each.astype(float), nan=0, posinf=0, neginf=0) for each in (expected, actual))
+    return float(np.abs(first - second).max(initial=0) / (np.abs(first).max(initial=0) or 1))
+
+
+def _remove_earlier_export(path: Path, graph: Graph) -> None:
+    """A part left from another cut would chain wrongly with the new ones."""
+    try:
+        refuse_to_overwrite(path, graph.paths)
+        if read_model_file(path).proto.producer_name == "nnstudio":
+            path.unlink()
+    except (InputError, OSError):
+        pass

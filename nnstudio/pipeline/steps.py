@@ -1,0 +1,40 @@
+"""Load, compile and profile."""
+
+from dataclasses import replace
+
+from nnstudio.accuracy.drift import measure_drift
+from nnstudio.accuracy.observations import observe_drift
+from nnstudio.compiler.compile import compile_plan
+from nnstudio.compiler.plan import make_plan
+from nnstudio.compiler.program import Plan, Program
+from nnstudio.data.samples import load_samples
+from nnstudio.graph.ir import Graph
+from nnstudio.graph.load import load_graph
+from nnstudio.pipeline.run import Run
+from nnstudio.progress import Progress
+from nnstudio.settings import Settings
+from nnstudio.simulator.notes import compile_notes
+from nnstudio.simulator.simulate import simulate
+
+
+def load(settings: Settings, progress: Progress) -> Graph:
+    return load_graph(settings.models, settings.shapes, settings.fixed_inputs, settings.channel_axes, progress)
+
+
+def compile_run(settings: Settings, progress: Progress, plan: Plan | None = None) -> Run:
+    """A hard search publishes a Run each time it improves."""
+    plan = plan or make_plan(load(settings, progress), settings, progress)
+    with progress.converting(lambda program: _timed(settings, program)):
+        program = compile_plan(plan, settings, progress)
+    return _timed(settings, program)
+
+
+def add_drift(run: Run, progress: Progress) -> Run:
+    samples = load_samples(run.program.graph, run.settings, progress)
+    drift = measure_drift(run.program, samples, run.settings.rounding, progress)
+    return replace(run, drift=drift, accuracy_findings=tuple(observe_drift(run.program, drift)))
+
+
+def _timed(settings: Settings, program: Program) -> Run:
+    timing = simulate(program)
+    return Run(settings, program, timing, (replace(timing.limit, severity="advice"), *compile_notes(program, timing)))

@@ -1,0 +1,34 @@
+"""A run's folder: everything but the pictures, which need Qt."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from nnstudio.compiler.mapping_file import write_mapping
+from nnstudio.files import write_atomically
+from nnstudio.pipeline.run import Run
+from nnstudio.project import write_project
+from nnstudio.report.summary import as_json, report_of
+from nnstudio.report.tables import run_tables
+
+REPORT_FILE, PROJECT_FILE = "report.json", "run.nnstudio"
+# Not every run writes these, and one left by an earlier run would pass for this one's.
+_OPTIONAL_FILES = (
+    "channels.csv drift.csv models.csv mapping-2.json mapping-3.json "
+    "diff.png drift.png graph.png latency.png outputs.png timeline.png utilization.png"
+)
+
+
+def write_run(run: Run, folder: Path) -> None:
+    for name in _OPTIONAL_FILES.split() if (folder / REPORT_FILE).exists() else ():
+        with suppress(OSError):
+            (folder / name).unlink()
+    for table in run_tables(run):
+        table.write_csv(folder / f"{table.name}.csv")
+    for rank, mapping in enumerate(run.program.mappings, 1):
+        write_mapping(run.program, mapping, folder / ("mapping.json" if rank == 1 else f"mapping-{rank}.json"))
+    # A search is deterministic, so only one that was stopped or replayed needs its result to be repeated.
+    is_repeatable = run.settings.effort == "normal" and not run.settings.mapping
+    write_project(
+        run.settings if is_repeatable else run.settings.changed(mapping=folder / "mapping.json"), folder / PROJECT_FILE
+    )
+    write_atomically(folder / REPORT_FILE, as_json(report_of(run)) + "\n")

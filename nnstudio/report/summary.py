@@ -1,0 +1,119 @@
+"""A run in a few lines, and as report.json."""
+
+import json
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from nnstudio.findings import Finding
+from nnstudio.pipeline.run import Run
+from nnstudio.report.tables import models_table
+from nnstudio.units import format_bytes, format_count, format_db, format_fps, format_time, plural
+
+REPORT_VERSION = 1
+_JSON_INFINITY = 999.0  # JSON has no infinity, and only decibels reach it
+
+
+def summary_of(run: Run) -> dict[str, Any]:
+    timing, program = run.timing, run.program
+    known_error = program.target.description.known_error
+    summary: dict[str, Any] = {
+        "model": program.graph.name,
+        "target": program.target.name,
+        "fps": timing.fps,
+        "latency_s": timing.latency_s,
+        "chips": timing.chips,
+        "contexts": timing.contexts,
+        "first_divergence": None,
+        "basis": "estimated",
+        "typical_error": known_error and known_error.typical,
+        "limited_by": timing.limit.cause,
+        "batch": program.workload.batch,
+        "core_inputs": program.plan.partition.core.inputs,
+        "core_outputs": program.plan.partition.core.outputs,
+        "output_bytes": output_bytes(run),
+        "host_macs": program.plan.partition.host_macs,
+        **timing.facts,
+    }
+    if run.drift:
+        worst = run.drift.scores[run.drift.worst_output]
+        summary |= {
+            "drift_basis": run.drift.label,
+            "samples": len(run.drift.samples.items),
+            "synthetic_samples": run.drift.samples.is_synthetic,
+            "worst_output": run.drift.worst_output,
+            "sqnr_db": worst.sqnr_db,
+            "worst_channel": worst.worst_channel,
+            "worst_channel_sqnr_db": worst.worst_channel_sqnr_db,
+        }
+    return summary
+
+
+def output_bytes(run: Run) -> int:
+    workload = run.program.workload
+    return sum(run.program.target.output_bytes(workload, each) for each in workload.outputs)
+
+
+def report_of(run: Run) -> dict[str, Any]:
+    report = {
+        "version": REPORT_VERSION,
+        "summary": summary_of(run),
+        "findings": [asdict(each) for each in run.findings],
+    }
+    return report | ({"models": models_table(run).rows} if len(run.settings.models) > 1 else {})
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(_plain(value), indent=2, ensure_ascii=False)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else math.copysign(_JSON_INFINITY, value)
+    return str(value) if isinstance(value, Path) else value
+
+
+def fit_line(run: Run) -> str:
+    target, timing = run.program.target, run.timing
+    if len(target.chip_counts) > 1:
+        return f"Fits {plural(timing.chips, f'{target.name} chip')}"
+    return f"Fits {target.name}" + (f" in {timing.contexts} contexts" if timing.contexts > 1 else "")
+
+
+def speed_line(run: Run) -> str:
+    timing = run.timing
+    return f"{format_fps(timing.fps)}, latency {format_time(timing.latency_s)} (estimated, {run.program.target.error_label})"
+
+
+def drift_line(run: Run) -> str:
+    if run.drift is None:
+        return ""
+    worst = run.drift.scores[run.drift.worst_output]
+    return (
+        f"Worst output channel: {worst.worst_channel} at {format_db(worst.worst_channel_sqnr_db)} ({run.drift.label})"
+    )
+
+
+def run_text(run: Run) -> str:
+    parts = run.program.plan.partition
+    lines = [f"{run.program.graph.name}: {fit_line(run)}", speed_line(run)]
+    if parts.host_ids:
+        lines.append(f"On the host: {plural(len(parts.host_ids), 'node')}, {format_count(parts.host_macs)} MACs")
+    lines.append(f"Output: {format_bytes(output_bytes(run))} a frame in {plural(len(parts.core.outputs), 'tensor')}")
+    if run.drift:
+        lines.append(drift_line(run))
+    if len(run.settings.models) > 1:
+        lines += ["", models_table(run).as_text()]
+    return "\n".join([*lines, "", *map(finding_text, run.findings)])
+
+
+def finding_text(finding: Finding) -> str:
+    share = f" [{finding.share:.0%} of the error]" if finding.share is not None else ""
+    lines = [f"{'!' if finding.severity == 'problem' else '-'} {finding.message}{share}"]
+    lines += [f"    {finding.evidence}"] if finding.evidence else []
+    return "\n".join(lines + [f"    → {each.action}: {each.result}" for each in finding.remedies])

@@ -1,0 +1,175 @@
+"""The tables of a run."""
+
+from nnstudio.accuracy.drift import Drift
+from nnstudio.accuracy.network import EXACT
+from nnstudio.accuracy.scores import Score
+from nnstudio.compiler.program import Program
+from nnstudio.pipeline.run import Run
+from nnstudio.report.table import Column, Row, Table
+from nnstudio.simulator.simulate import model_shares
+from nnstudio.units import UNKNOWN, format_bytes, format_count, format_db, format_time
+
+SQNR_HELP = "Signal-to-noise ratio against the CPU. Higher is better: each 6 dB is one more bit, and 0 dB is no signal."
+LAYER = Column("layer", "Layer")
+BASIS = Column("basis")
+SCORE_COLUMNS = (
+    Column("sqnr_db", "Accumulated", format_db, f"All error up to here. {SQNR_HELP}"),
+    Column("local_sqnr_db", "Own", format_db, f"This layer's own error, given clean input. {SQNR_HELP}"),
+    Column("cosine", "Cosine", "{:.6f}".format, "Cosine similarity of the whole tensor. It can hide a dead channel."),
+    Column("max_abs_error", "Max error", "{:.3g}".format, "The largest difference on any sample."),
+    Column("worst_channel", "Worst ch.", help="The channel with the lowest SQNR."),
+    Column("worst_channel_sqnr_db", "Its SQNR", format_db, SQNR_HELP),
+    Column("non_finite", "NaN/Inf", "{:,}".format, "Values that are not finite. A tensor with any is not scored."),
+)
+
+
+def run_tables(run: Run) -> list[Table]:
+    tables = [layers_table(run), utilization_table(run), transfers_table(run)]
+    if len(run.settings.models) > 1:
+        tables.append(models_table(run))
+    if run.drift:
+        tables += [drift_table(run.program, run.drift), channels_table(run.program, run.drift)]
+    return tables
+
+
+def layers_table(run: Run) -> Table:
+    """The core's layers. What a crop leaves on the host is not estimated, and not listed."""
+    workload = run.program.workload
+    parts = dict.fromkeys(part for each in run.timing.layers for part in each.parts or ())
+    part_keys = {part: "cycles_" + "".join(c if c.isalnum() else "_" for c in part.lower()) for part in parts}
+    rows = []
+    for timed in run.timing.layers:
+        layer, verdict = workload.by_name[timed.layer], workload.verdicts[timed.layer]
+        row = {
+            "layer": layer.name,
+            "op": layer.op,
+            "fused": layer.title,
+            "nodes": ";".join(node.id for node in layer.nodes),
+            "device": timed.device,
+            "region": timed.region,
+            "cycles": timed.cycles,
+            "latency_s": timed.latency_s,
+            "start_s": timed.start_s,
+            "limited_by": timed.limited_by,
+            "macs": layer.macs,
+            "weight_bytes": workload.weight_bytes(layer),
+            "weight_bits": workload.weight_bits[layer.name] if layer.has_kernel else None,
+            "reason": "; ".join(filter(None, (verdict.reason, verdict.approximation, verdict.defect))),
+            "basis": "estimated",
+        }
+        rows.append(row | {part_keys[part]: round(cycles) for part, cycles in (timed.parts or {}).items()})
+    columns = [
+        LAYER,
+        Column("op"),
+        Column("nodes"),
+        Column("fused", "Operators"),
+        Column("device", "Device"),
+        Column("region", "Where"),
+        Column("cycles", "Cycles", "{:,}".format, "Estimated cycles for one frame.", UNKNOWN),
+        Column("latency_s", "Time", format_time, "Estimated time for one frame.", UNKNOWN),
+        Column("limited_by", "Limited by", help="The largest part of the layer's time."),
+        Column("macs", "MACs", format_count, "Multiply-accumulates for one frame.", UNKNOWN),
+        Column("weight_bytes", "Weights", format_bytes, "Weight memory at the chosen precision."),
+        *map(Column, ("weight_bits", "start_s", *part_keys.values(), "reason", "basis")),
+    ]
+    return Table("layers", columns, rows)
+
+
+def utilization_table(run: Run) -> Table:
+    keys = [f"{resource}_pct" for resource in ("control", "compute", "memory", "busy")]
+    rows = [
+        {"group": each.group, "cluster": each.name, "layers": len(each.layers), "basis": "estimated"}
+        | {key: getattr(each, key) for key in keys}
+        for each in run.timing.clusters
+    ]
+    shares = [Column(key, key.removesuffix("_pct").title(), "{:.1f}%".format) for key in keys]
+    return Table(
+        "utilization",
+        [Column("group", "Group"), Column("cluster", "Cluster"), *shares, Column("layers", "Layers"), BASIS],
+        rows,
+    )
+
+
+def transfers_table(run: Run) -> Table:
+    columns = [
+        Column("kind", "Step"),
+        Column("tensor", "Tensor"),
+        Column("before", "Before layer"),
+        Column("size_bytes", "Size", format_bytes),
+        Column("time_s", "Time", format_time),
+        Column("start_s"),
+        BASIS,
+    ]
+    return Table("transfers", columns, [vars(each) | {"basis": "estimated"} for each in run.timing.transfers])
+
+
+def models_table(run: Run) -> Table:
+    columns = [
+        Column("model", "Model"),
+        Column("layers", "Layers"),
+        Column("macs", "MACs", format_count),
+        Column("weight_bytes", "Weights", format_bytes),
+        Column("load_pct", "Load", "{:.0f}%".format),
+        Column("fps", "FPS", "{:,.1f}".format, missing=UNKNOWN),
+        Column("latency_s", "Latency", format_time, missing=UNKNOWN),
+        BASIS,
+    ]
+    shared = {"fps": run.timing.fps, "basis": "estimated"}
+    return Table("models", columns, [vars(each) | shared for each in model_shares(run.program, run.timing)])
+
+
+def score_row(found: Score) -> Row:
+    return {column.key: getattr(found, column.key) for column in SCORE_COLUMNS}
+
+
+def drift_table(program: Program, drift: Drift) -> Table:
+    rows = []
+    for layer in drift.layers:
+        for tensor in layer.outputs:
+            found, stored = drift.scores[tensor.name], drift.recipe.get(layer.name, EXACT).outputs.get(tensor.name)
+            rows.append(
+                {"layer": layer.name, "tensor": tensor.name, **score_row(found), "saturated": found.saturated}
+                | {
+                    "format": stored.label if stored else "float32",
+                    "device": program.plan.device(layer),
+                    "basis": drift.label,
+                }
+            )
+    columns = [
+        LAYER,
+        Column("tensor"),
+        *SCORE_COLUMNS,
+        Column("saturated", "Saturated", "{:,}".format, "Values that overflowed the number format or were clipped."),
+        Column("format", "Format", help="How the layer's output is stored."),
+        Column("device", "Device"),
+        BASIS,
+    ]
+    return Table("drift", columns, rows)
+
+
+def channels_table(program: Program, drift: Drift | None) -> Table:
+    """Without drift, only the choices and the groups are filled in."""
+    rows = []
+    for output in program.workload.outputs:
+        chosen = program.workload.hpoc.get(output.name, ())
+        groups = program.target.scale_groups(output, chosen)
+        group_of = {channel: index for index, group in enumerate(groups) for channel in group}
+        found = drift.scores[output.name] if drift else Score()
+        levels = found.channel_sqnr_db
+        for channel in range(output.channels):
+            row = {"output": output.name, "channel": channel, "hpoc": channel in chosen, "group": group_of[channel]}
+            if drift and channel < len(levels):
+                row |= {"min": float(found.low[channel]), "max": float(found.high[channel]), "basis": drift.label}
+                row["sqnr_db"] = float(levels[channel]) if found.is_scored else float("nan")
+            rows.append(row)
+    columns = [
+        Column("output", "Output"),
+        Column("channel", "Channel"),
+        Column("min", "Min", "{:.4g}".format, "On the CPU, over all samples."),
+        Column("max", "Max", "{:.4g}".format, "On the CPU, over all samples."),
+        Column("sqnr_db", "SQNR", format_db, SQNR_HELP),
+        Column("hpoc", "HPOC", lambda chosen: "yes" if chosen else "", "High-precision output channel."),
+        Column("group", "Group", help="Channels in one group share an exponent or a scale."),
+        BASIS,
+    ]
+    return Table("channels", columns, rows)
