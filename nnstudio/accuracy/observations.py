@@ -15,10 +15,16 @@ POOR_CHANNEL_DB = 10.0
 def observe_drift(program: Program, drift: Drift) -> Iterator[Finding]:
     tensors = [(layer.name, each.name, drift.scores[each.name]) for layer in drift.layers for each in layer.outputs]
     for layer, tensor, found in [each for each in tensors if each[2].non_finite][:1]:
-        message = f"{plural(found.non_finite, 'value')} of '{tensor}' are NaN or infinite, so it is not scored. Check the samples and this layer."
+        message = (
+            f"{plural(found.non_finite, 'value')} of '{tensor}' are NaN or infinite, so it is not scored. "
+            "Check the samples and this layer."
+        )
         yield Finding("non_finite", layer, message, "emulated", "problem")
     for layer, tensor, found in [each for each in tensors if each[2].mismatches][:1]:
-        message = f"The shape of '{tensor}' depends on the data, and differs between the two sides on {plural(found.mismatches, 'sample')}, so it is not scored."
+        message = (
+            f"The shape of '{tensor}' depends on the data, and differs between the two sides on "
+            f"{plural(found.mismatches, 'sample')}, so it is not scored."
+        )
         yield Finding("shape_mismatch", layer, message, "emulated")
     output = drift.worst_output
     found = drift.scores[output]

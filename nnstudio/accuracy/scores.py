@@ -1,10 +1,12 @@
 """Error sums per channel, which add up over samples so that no tensor has to be kept."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+
+from nnstudio.formats.blocks import cache_blocks
 
 
 def decibels(signal: Any, noise: Any) -> Any:
@@ -107,20 +109,24 @@ def score(reference: Any, actual: Any, own: Any, axis: int | None, saturated: in
         by_channel(each if each.dtype == np.float32 else each.astype(float), axis) for each in arrays
     )
     with np.errstate(over="ignore", invalid="ignore"):
-        sums, error = _sums(clean, noisy, local)
-    non_finite = 0
+        found = _summed(clean, noisy, local)
     # Squares in float32 can overflow or vanish; only then is the slower float64 needed within one sample.
-    if not np.isfinite(sums).all() or 0 < np.abs(clean.flat[0]) < 1e-15:
-        is_finite = np.isfinite(clean) & np.isfinite(noisy) & np.isfinite(local)
-        non_finite = int(is_finite.size - np.count_nonzero(is_finite))
-        clean, noisy, local = (np.where(is_finite, each, 0).astype(float) for each in (clean, noisy, local))
-        sums, error = _sums(clean, noisy, local)
-    low, high = (extreme(axis=(0, 2)).astype(float) for extreme in (clean.min, clean.max))
-    return Score(sums, low, high, float(max(error.max(), -error.min())), clean.size, non_finite, saturated)
+    if np.isfinite(found.sums).all() and not 0 < max(found.high.max(), -found.low.min()) < 1e-15:
+        return replace(found, saturated=saturated)
+    is_finite = np.isfinite(clean) & np.isfinite(noisy) & np.isfinite(local)
+    found = _summed(*(np.where(is_finite, each, 0).astype(float) for each in (clean, noisy, local)))
+    return replace(found, non_finite=int(is_finite.size - np.count_nonzero(is_finite)), saturated=saturated)
 
 
-def _sums(clean: np.ndarray, noisy: np.ndarray, local: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    error = noisy - clean
-    own_error = local - clean
-    pairs = ((clean, clean), (error, error), (own_error, own_error), (clean, error))
-    return np.stack([np.einsum("acb,acb->ac", *pair).sum(axis=0, dtype=float) for pair in pairs]), error
+def _summed(clean: np.ndarray, noisy: np.ndarray, local: np.ndarray) -> Score:
+    before, channels, after = clean.shape
+    sums, low, high, max_abs_error = np.empty((4, channels)), np.empty(channels), np.empty(channels), 0.0
+    # With channels last, a few of them would be a thin strip through the whole array.
+    for block in cache_blocks(channels, clean.size) if after >= before else [slice(None)]:
+        signal = clean[:, block]
+        error, own_error = noisy[:, block] - signal, local[:, block] - signal
+        for row, pair in enumerate(((signal, signal), (error, error), (own_error, own_error), (signal, error))):
+            sums[row, block] = np.einsum("acb,acb->ac", *pair).sum(axis=0, dtype=float)
+        low[block], high[block] = signal.min(axis=(0, 2)), signal.max(axis=(0, 2))
+        max_abs_error = max(max_abs_error, float(error.max()), float(-error.min()))
+    return Score(sums, low, high, max_abs_error, clean.size)

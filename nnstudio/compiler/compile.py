@@ -43,9 +43,8 @@ def _largest_layers(plan: Plan, settings: Settings) -> list[str]:
         return []
     workload = make_workload(plan, settings)
     largest = sorted(plan.core, key=workload.weight_bytes, reverse=True)[:3]
-    return [
-        f"Largest layers: {', '.join(f'{each.name} ({format_bytes(workload.weight_bytes(each))})' for each in largest)}."
-    ]
+    listed = ", ".join(f"{each.name} ({format_bytes(workload.weight_bytes(each))})" for each in largest)
+    return [f"Largest layers: {listed}."]
 
 
 def _try_remedies(plan: Plan, settings: Settings, progress: Progress) -> Iterator[Remedy | str]:

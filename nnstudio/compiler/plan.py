@@ -71,7 +71,8 @@ def _hpoc(plan: Plan, settings: Settings, outputs: tuple[Tensor, ...]) -> dict[s
             if max(channels) >= tensor.channels:
                 other = " Name the output, as in --hpoc OUTPUT=0-3." if len(named) > 1 else ""
                 raise InputError(
-                    f"Output '{tensor.name}' has no channel {max(channels)}. Choose from 0-{tensor.channels - 1}.{other}"
+                    f"Output '{tensor.name}' has no channel {max(channels)}. "
+                    f"Choose from 0-{tensor.channels - 1}.{other}"
                 )
             chosen[tensor.name] = tuple(sorted({*chosen.get(tensor.name, ()), *channels}))
     return chosen

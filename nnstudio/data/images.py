@@ -74,7 +74,8 @@ def normalise(values: np.ndarray, tensor: Tensor, settings: Settings) -> np.ndar
     for name, numbers in (("mean", settings.mean), ("std", settings.std)):
         if len(numbers) not in (1, tensor.channels):
             raise InputError(
-                f"{name} has {len(numbers)} numbers, but '{tensor.name}' has {tensor.channels} channels. Give 1 or {tensor.channels}."
+                f"{name} has {len(numbers)} numbers, but '{tensor.name}' has {tensor.channels} channels. "
+                f"Give 1 or {tensor.channels}."
             )
     if 0 in settings.std:
         raise InputError("std is 0, and pixels are divided by it. Use 1 to leave them as they are, or 255 for 0–1.")

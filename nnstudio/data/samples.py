@@ -165,7 +165,8 @@ def _assign(
             for key, array in found.items()
         ]
     raise InputError(
-        f"{path.name} holds {format_names(found)}, but the model's inputs are {format_names(each.name for each in inputs)}. "
+        f"{path.name} holds {format_names(found)}, but the model's inputs are "
+        f"{format_names(each.name for each in inputs)}. "
         "Save a .npz file with an array named after each input."
     )
 

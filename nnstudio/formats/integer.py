@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnstudio.formats.base import Format
+from nnstudio.formats.blocks import cache_blocks
 
 _MIN_RANGE = 1e-4
 
@@ -42,11 +43,15 @@ class Affine(Format):
         return (-0.5 - self.zero_point) * self.scale, (2**self.bits - 0.5 - self.zero_point) * self.scale
 
     def round(self, values: np.ndarray) -> np.ndarray:
-        steps = np.asarray(values / np.float32(self.scale), np.float32)
-        np.rint(steps, out=steps)
-        np.clip(steps, -self.zero_point, 2**self.bits - 1 - self.zero_point, out=steps)
-        steps *= np.float32(self.scale)
-        return steps
+        flat, result = np.ravel(values), np.empty(np.size(values), np.float32)
+        scale = np.float32(self.scale)
+        low, high = np.float32(-self.zero_point), np.float32(2**self.bits - 1 - self.zero_point)
+        for block in cache_blocks(flat.size, flat.size):
+            steps = np.divide(flat[block], scale, out=result[block])
+            np.rint(steps, out=steps)
+            steps.clip(low, high, out=steps)
+            steps *= scale
+        return result.reshape(np.shape(values))
 
 
 @dataclass(frozen=True)
@@ -69,4 +74,7 @@ class IntegerWeights(Format):
 
     def round(self, values: np.ndarray) -> np.ndarray:
         scales = self.scales(values)
-        return (np.rint(values / scales) * scales).astype(np.float32, copy=False)
+        steps = np.asarray(values / scales)
+        np.rint(steps, out=steps)
+        steps *= scales
+        return steps.astype(np.float32, copy=False)

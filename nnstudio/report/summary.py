@@ -86,8 +86,8 @@ def fit_line(run: Run) -> str:
 
 
 def speed_line(run: Run) -> str:
-    timing = run.timing
-    return f"{format_fps(timing.fps)}, latency {format_time(timing.latency_s)} (estimated, {run.program.target.error_label})"
+    timing, error = run.timing, run.program.target.error_label
+    return f"{format_fps(timing.fps)}, latency {format_time(timing.latency_s)} (estimated, {error})"
 
 
 def drift_line(run: Run) -> str:

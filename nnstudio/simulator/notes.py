@@ -26,6 +26,9 @@ def compile_notes(program: Program, timing: Timing) -> Iterator[Finding]:
                 evidence=format_names(names),
             )
     if unknown := [each.layer for each in timing.layers if each.parts is None]:
-        message = f"The cost of {plural(len(unknown), 'layer')} is unknown, so the totals are too. Crop before them to get an estimate."
+        message = (
+            f"The cost of {plural(len(unknown), 'layer')} is unknown, so the totals are too. "
+            "Crop before them to get an estimate."
+        )
         yield Finding("unknown_cost", unknown[0], message, severity="problem", evidence=format_names(unknown))
     yield from (Finding("model_notice", None, notice) for notice in program.graph.notices)
