@@ -38,3 +38,18 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {', '.join(names[:12])}{', …' if len(names) > 12 else ''}." if names else ""
+
+
+class InternalError(NNStudioError):
+    exit_code = 70
+
+
+def as_user_error(error: Exception) -> NNStudioError:
+    """Any failure as a message, so that no traceback reaches a user."""
+    if isinstance(error, NNStudioError):
+        return error
+    if isinstance(error, MemoryError):
+        return InputError("There is not enough memory for this. Use a smaller input shape, or close other programs.")
+    internal = InternalError(f"Internal error: {error!r}. Run 'nnstudio --debug …' for details, and please report it.")
+    internal.__cause__ = error
+    return internal

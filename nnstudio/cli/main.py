@@ -6,10 +6,9 @@ from importlib import import_module
 
 import click
 
-from nnstudio.errors import NNStudioError
+from nnstudio.errors import InternalError, as_user_error
 
 _COMMANDS = ("example", "targets", "inspect", "graph", "crop", "compile", "profile", "window")
-_INTERNAL_ERROR_EXIT_CODE = 70
 
 
 class Commands(click.Group):
@@ -47,14 +46,9 @@ def main(arguments: list[str] | None = None) -> None:
             stream.reconfigure(errors="replace")
     try:
         commands.main(arguments, "nnstudio")
-    except NNStudioError as error:
-        click.echo(str(error), err=True)
-        sys.exit(error.exit_code)
-    except MemoryError:
-        click.echo("There is not enough memory for this. Use a smaller input shape, or close other programs.", err=True)
-        sys.exit(NNStudioError.exit_code)
     except Exception as error:
-        if "--debug" in arguments:
+        failure = as_user_error(error)
+        if isinstance(failure, InternalError) and "--debug" in arguments:
             raise
-        click.echo(f"Internal error: {error!r}. Run 'nnstudio --debug …' for details, and please report it.", err=True)
-        sys.exit(_INTERNAL_ERROR_EXIT_CODE)
+        click.echo(str(failure), err=True)
+        sys.exit(failure.exit_code)

@@ -1,6 +1,6 @@
 """One run's results."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nnstudio.accuracy.drift import Drift
 from nnstudio.compiler.program import Program
@@ -24,3 +24,10 @@ class Run:
     def findings(self) -> list[Finding]:
         """Most important first."""
         return sorted((*self.accuracy_findings, *self.speed_findings), key=lambda each: _URGENCY[each.severity])
+
+    def updated(self, settings: Settings, profiled: "Run | None") -> "Run":
+        """The same estimate, under settings that leave it valid, and with the drift of `profiled`."""
+        drift, findings = (profiled.drift, profiled.accuracy_findings) if profiled else (None, ())
+        if (settings, drift, findings) == (self.settings, self.drift, self.accuracy_findings):
+            return self
+        return replace(self, settings=settings, drift=drift, accuracy_findings=findings)

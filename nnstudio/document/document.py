@@ -1,0 +1,241 @@
+"""The one object that views observe. After every edit it brings its results up to date, step by step."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from nnstudio.compiler.plan import make_plan
+from nnstudio.compiler.program import Plan
+from nnstudio.document import reconcile
+from nnstudio.document.events import Event
+from nnstudio.document.history import History
+from nnstudio.document.jobs import Jobs, Post
+from nnstudio.errors import NNStudioError
+from nnstudio.graph.ir import Graph
+from nnstudio.pipeline import steps
+from nnstudio.pipeline.run import Run
+from nnstudio.progress import Progress
+from nnstudio.project import is_project, open_settings, write_project
+from nnstudio.settings import COMPILE_FIELDS, CROP_FIELDS, DRIFT_FIELDS, GRAPH_FIELDS, Settings
+from nnstudio.units import format_names
+
+_REFRESH = "refresh"
+
+
+class Step(Enum):
+    """In order, each with the settings that its result depends on."""
+
+    LOAD = GRAPH_FIELDS
+    PLAN = CROP_FIELDS
+    COMPILE = COMPILE_FIELDS
+    DRIFT = DRIFT_FIELDS
+
+
+@dataclass(frozen=True)
+class Selection:
+    nodes: frozenset[str] = frozenset()
+    tensor: str = ""
+
+
+class Document:
+    def __init__(self, post: Post) -> None:
+        self.opened = Event()  # another model took the place of the earlier one; `changed` follows
+        self.changed = Event()  # settings or results
+        self.selection_changed = Event()
+        self.noticed = Event()  # with a sentence for the user
+        self.jobs = Jobs(post)
+        self._reset(None, None)
+
+    def _reset(self, settings: Settings | None, project_path: Path | None) -> None:
+        self.settings, self._saved, self.project_path = settings, settings, project_path
+        self.history = History()
+        self.graph: Graph | None = None
+        self.plan: Plan | None = None
+        self.run: Run | None = None  # the latest estimate, with the drift if that is current
+        self.profiled: Run | None = None  # the latest run with drift, current or not
+        self.selection = Selection()
+        self._tried: dict[Step, tuple[Settings, NNStudioError | None]] = {}
+        self._running: tuple[Step, Settings] | None = None
+        self._wants_drift = False
+
+    @property
+    def is_modified(self) -> bool:
+        return self.settings != self._saved
+
+    @property
+    def problem(self) -> NNStudioError | None:
+        """Why the results cannot be brought up to date with the settings as they are."""
+        return next((error for step in Step if self._is_tried(step) and (error := self._tried[step][1])), None)
+
+    @property
+    def current_plan(self) -> Plan | None:
+        return self.plan if self._is_tried(Step.PLAN) and not self._tried[Step.PLAN][1] else None
+
+    @property
+    def run_is_stale(self) -> bool:
+        return self._is_stale(self.run, COMPILE_FIELDS)
+
+    @property
+    def drift_is_stale(self) -> bool:
+        return self._is_stale(self.profiled, DRIFT_FIELDS)
+
+    @property
+    def selected_layers(self) -> list[str]:
+        """In the network's order. A selected tensor stands for the layer that writes it."""
+        if self.plan is None:
+            return []
+        writer = self.plan.graph.producer.get(self.selection.tensor)
+        ids = {writer.id} if writer else self.selection.nodes
+        chosen = {self.plan.layer_of[each] for each in ids if each in self.plan.layer_of}
+        return [layer.name for layer in self.plan.layers if layer in chosen] if chosen else []
+
+    def open(self, paths: Sequence[Path]) -> None:
+        self.adopt(open_settings(paths), paths[0] if is_project(paths[0]) else None)
+
+    def adopt(self, settings: Settings, project_path: Path | None, is_saved: bool = True) -> None:
+        """What is open stays open until the new model has loaded."""
+
+        def loaded(graph: Graph) -> None:
+            self.jobs.stop()
+            self._reset(settings, project_path)
+            self._saved = settings if is_saved else None
+            self.opened.emit()
+            self._finish(Step.LOAD, settings, graph)
+
+        self.jobs.start("open", lambda progress: steps.load(settings, progress), loaded)
+
+    def save(self, path: Path) -> None:
+        if self.settings:
+            write_project(self.settings, path)
+            self._saved, self.project_path = self.settings, path
+            self.changed.emit()
+
+    def edit(self, label: str, **changes: Any) -> None:
+        if self.settings is None:
+            return
+        edited = self.settings.changed(**changes)
+        if "mapping" not in changes and edited.differs(self.settings, COMPILE_FIELDS):
+            edited = edited.changed(mapping=None)  # it was found for the earlier settings
+        if edited != self.settings:
+            self.history.record(label, self.settings)
+            self._take(edited)
+
+    def undo(self) -> None:
+        if self.settings:
+            self._take(self.history.undo(self.settings))
+
+    def redo(self) -> None:
+        if self.settings:
+            self._take(self.history.redo(self.settings))
+
+    def reload(self) -> None:
+        self._redo_from(Step.LOAD)
+
+    def compile(self) -> None:
+        """Estimates refresh by themselves; this is for after a Stop, or when a target's file was edited."""
+        self._redo_from(Step.PLAN)
+
+    def simulate(self) -> None:
+        self._wants_drift = True
+        self._tried.pop(Step.DRIFT, None)
+        self._advance()
+
+    def stop(self) -> None:
+        self._wants_drift = False
+        self.jobs.stop()
+        self.changed.emit()
+
+    def select(self, nodes: Iterable[str] = (), tensor: str = "") -> None:
+        if (selection := Selection(frozenset(nodes), tensor)) != self.selection:
+            self.selection = selection
+            self.selection_changed.emit()
+
+    def select_layers(self, names: Iterable[str]) -> None:
+        layer_of = self.plan.layer_of if self.plan else {}
+        self.select(node.id for name in names if name in layer_of for node in layer_of[name].nodes)
+
+    def _take(self, settings: Settings) -> None:
+        self.settings = settings
+        self._advance()
+
+    def _redo_from(self, first: Step) -> None:
+        self._forget(first)
+        self.jobs.cancel(_REFRESH)
+        self._advance()
+
+    def _forget(self, first: Step) -> None:
+        for step in list(Step)[list(Step).index(first) :]:
+            self._tried.pop(step, None)
+
+    def _is_tried(self, step: Step) -> bool:
+        return bool(
+            self.settings and step in self._tried and not self.settings.differs(self._tried[step][0], step.value)
+        )
+
+    def _is_stale(self, run: Run | None, fields: frozenset[str]) -> bool:
+        if not (run and self.settings and self.graph):
+            return False
+        if self.settings.differs(run.settings, fields) or run.program.graph.fingerprint != self.graph.fingerprint:
+            return True
+        plan = self.current_plan  # a target's file can change under the same name
+        return bool(plan and plan.target.parameters != run.program.target.parameters)
+
+    def _advance(self) -> None:
+        if (settings := self.settings) is None:
+            return
+        if self.run and not self.run_is_stale:
+            self.run = self.run.updated(settings, None if self.drift_is_stale else self.profiled)
+        running = self._running if self.jobs.is_running(_REFRESH) else None
+        if not running or settings.differs(running[1], running[0].value):
+            self.jobs.cancel(_REFRESH)
+            self._start_next(settings)
+        self.changed.emit()
+
+    def _start_next(self, settings: Settings) -> None:
+        step = next((each for each in Step if not self._is_tried(each) or self._tried[each][1]), None)
+        if step is None or self._is_tried(step):
+            self._wants_drift = False
+        elif step is not Step.DRIFT or self._wants_drift:
+            self._running = step, settings
+            work = partial(_compute, step, settings, self.graph, self.plan, self.run)
+            done = partial(self._finish, step, settings)
+            self.jobs.start(_REFRESH, work, done, on_failed=done, on_partial=done)
+
+    def _finish(self, step: Step, settings: Settings, result: Any) -> None:
+        if step in (Step.LOAD, Step.PLAN):
+            self._forget(step)
+        self._tried[step] = settings, result if isinstance(result, NNStudioError) else None
+        if isinstance(result, Graph):
+            self.graph = result
+            self._keep_what_applies(reconcile.for_graph, result)
+            if not (result.by_id.keys() >= self.selection.nodes and self.selection.tensor in ("", *result.tensors)):
+                self.select()
+        elif isinstance(result, Plan):
+            self.plan = result
+            self._keep_what_applies(reconcile.for_plan, result)
+        elif isinstance(result, Run) and step is Step.DRIFT:
+            self.profiled, self._wants_drift = result, False
+        elif isinstance(result, Run):
+            self.run = result
+        self._advance()
+
+    def _keep_what_applies(self, check: Callable[[Settings, Any], tuple[Settings, list[str]]], against: Any) -> None:
+        if self.settings:
+            self.settings, dropped = check(self.settings, against)
+            if dropped:
+                self.noticed.emit(f"Dropped, since they no longer apply: {format_names(dropped, 12)}.")
+
+
+def _compute(
+    step: Step, settings: Settings, graph: Graph | None, plan: Plan | None, run: Run | None, progress: Progress
+) -> Graph | Plan | Run:
+    if step is Step.LOAD or graph is None:
+        return steps.load(settings, progress)
+    if step is Step.PLAN:
+        return make_plan(graph, settings, progress)
+    if step is Step.COMPILE or run is None:
+        return steps.compile_run(settings, progress, plan)
+    return steps.add_drift(run, progress)

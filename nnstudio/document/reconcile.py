@@ -1,0 +1,34 @@
+"""Keep the settings that still apply after the model or its crop has changed, and list the rest."""
+
+from nnstudio.compiler.program import Plan
+from nnstudio.graph.ir import Graph
+from nnstudio.settings import ANY, Settings
+from nnstudio.units import format_channels
+
+
+def for_graph(settings: Settings, graph: Graph) -> tuple[Settings, list[str]]:
+    def exists(name: str) -> bool:
+        return name in graph.by_id or name in graph.producer or name in graph.inputs
+
+    layers = {name: bits for name, bits in settings.weight_bits.items() if name == ANY or name in graph.by_id}
+    dropped = [f"crop point '{name}'" for name in (*settings.inputs, *settings.outputs) if not exists(name)]
+    dropped += [f"weight bits of '{name}'" for name in settings.weight_bits if name not in layers]
+    inputs, outputs = (tuple(filter(exists, side)) for side in (settings.inputs, settings.outputs))
+    return settings.changed(inputs=inputs, outputs=outputs, weight_bits=layers), dropped
+
+
+def for_plan(settings: Settings, plan: Plan) -> tuple[Settings, list[str]]:
+    graph, outputs = plan.graph, plan.partition.core.outputs
+
+    def applies(name: str, channels: tuple[int, ...]) -> bool:
+        written = outputs if name == ANY else graph.by_id[name].outputs if name in graph.by_id else ()
+        named = [graph.tensors[each] for each in outputs if each == name or each in written]
+        return bool(named) and all(max(channels, default=0) < each.channels or not each.is_static for each in named)
+
+    kept = {name: channels for name, channels in settings.hpoc.items() if applies(name, channels)}
+    dropped = [
+        f"HPOC channels {format_channels(channels)}" + ("" if name == ANY else f" of '{name}'")
+        for name, channels in settings.hpoc.items()
+        if name not in kept
+    ]
+    return settings.changed(hpoc=kept), dropped

@@ -1,0 +1,88 @@
+"""A run's results as colours and marks on the graph."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+from nnstudio.compiler.program import Plan
+from nnstudio.graph.crop import Partition
+from nnstudio.graph.drawing.diagram import diagram_of
+from nnstudio.graph.drawing.layout import lay_out
+from nnstudio.graph.ir import Graph
+from nnstudio.graph.operators import macs_of
+from nnstudio.gui.graph_view.export import export_drawing
+from nnstudio.gui.graph_view.overlay import Marks, Overlay, operator_overlay
+from nnstudio.gui.theme import LIGHT
+from nnstudio.pipeline.run import Run
+from nnstudio.progress import Progress
+from nnstudio.units import format_count, format_db, format_time
+
+COLOURINGS = ("operator", "device", "MACs", "latency", "drift", "own error")
+_BEST_SHOWN_DB = 80.0  # an exact layer would stretch the scale to infinity
+
+
+def overlay_for(colouring: str, graph: Graph, plan: Plan | None, run: Run | None) -> Overlay | None:
+    """None when the figures that it needs are not there."""
+    if colouring == "operator":
+        return operator_overlay(graph)
+    if colouring == "MACs":
+        counts = {node.id: count for node in graph.nodes if (count := macs_of(graph, node))}
+        return Overlay("MACs", counts, describe=format_count)
+    if colouring == "device":
+        return plan and Overlay("Device", categories={node: plan.device(each) for node, each in plan.layer_of.items()})
+    if colouring == "latency":
+        return run and _latency(run)
+    return _drift(run, is_own=colouring == "own error") if run else None
+
+
+def _latency(run: Run) -> Overlay:
+    # On the main node alone, so that a group's sum counts each layer once.
+    times = {each.layer: each.latency_s for each in run.timing.layers if each.latency_s is not None}
+    return Overlay("Latency (estimated)", times, describe=format_time)
+
+
+def _drift(run: Run, is_own: bool = False) -> Overlay | None:
+    if (drift := run.drift) is None:
+        return None
+    levels = {}
+    for layer in drift.layers:
+        scores = [drift.scores[each.name] for each in layer.outputs]
+        levels[layer.name] = min((each.local_sqnr_db if is_own else each.sqnr_db for each in scores), default=math.nan)
+    return _decibel_overlay(f"{'Own' if is_own else 'Accumulated'} SQNR (emulated)", levels)
+
+
+def _decibel_overlay(title: str, levels: Mapping[str, float]) -> Overlay:
+    def describe(level: float) -> str:
+        return f"≥ {level:.0f} dB" if level >= _BEST_SHOWN_DB else format_db(level)
+
+    shown = {name: max(-20.0, min(level, _BEST_SHOWN_DB)) for name, level in levels.items() if not math.isnan(level)}
+    return Overlay(title, shown, describe=describe, combine=min, low_is_bad=True)
+
+
+def crop_marks(parts: Partition) -> Marks:
+    missing = frozenset((*parts.missing_starts, *parts.missing_ends))
+    return Marks(parts.host_ids, frozenset(parts.starts), frozenset(parts.ends), missing)
+
+
+def marks_for(plan: Plan | None, run: Run | None, with_regions: bool = False) -> Marks:
+    if plan is None:
+        return Marks()
+    flagged = {
+        name: each.defect or each.reason for name, each in plan.verdicts.items() if each.defect or not each.device
+    }
+    regions, summaries = {}, []
+    if run:
+        timed = {each.layer: each.region for each in run.timing.layers if each.region}
+        if with_regions and len(set(timed.values())) > 1:
+            regions = {node: timed[layer.name] for node, layer in plan.layer_of.items() if layer.name in timed}
+        summaries = [each for each in (_latency(run), _drift(run)) if each]
+    cut = crop_marks(plan.partition)
+    return Marks(cut.host, cut.starts, cut.ends, cut.missing, flagged, regions, tuple(summaries))
+
+
+def export_graph_picture(run: Run, path: Path, progress: Progress) -> None:
+    graph, target = run.program.graph, run.program.target
+    diagram = diagram_of(graph, progress)
+    title = f"{graph.name} on {target.name}: latency per layer (estimated, {target.error_label})"
+    layout = lay_out(diagram, diagram.default_open, progress=progress)
+    export_drawing(layout, path, LIGHT, _latency(run), marks_for(run.program.plan, run), title)

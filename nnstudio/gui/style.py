@@ -1,0 +1,60 @@
+"""The application's palette, style sheet and icons."""
+
+from string import Template
+
+from PySide6.QtGui import QColor, QIcon, QPalette
+from PySide6.QtWidgets import QApplication
+
+from nnstudio.document.events import Event
+from nnstudio.files import resource_path
+from nnstudio.gui.theme import LIGHT, Theme
+
+theme_changed = Event()
+_current = LIGHT
+# Readable on both themes, so that icons need not be made again.
+_ICON_COLOUR, _DISABLED_ICON_COLOUR = "#748196", "#55748196"
+
+
+def current_theme() -> Theme:
+    return _current
+
+
+def apply_theme(theme: Theme) -> None:
+    global _current
+    _current = theme
+    application = QApplication.instance()
+    if isinstance(application, QApplication):
+        QApplication.setStyle("Fusion")
+        QApplication.setPalette(_palette(theme))
+        sheet = Template(resource_path("style", "window.qss").read_text(encoding="utf-8"))
+        application.setStyleSheet(sheet.substitute(vars(theme), folder=resource_path("style").as_posix()))
+    theme_changed.emit()
+
+
+def icon(name: str, colour: str = _ICON_COLOUR) -> QIcon:
+    """By its name in Material Design Icons, with or without the prefix 'mdi6.'."""
+    import qtawesome
+
+    full_name = f"mdi6.{name.removeprefix('mdi6.')}"
+    return qtawesome.icon(full_name, color=colour, color_disabled=QColor(_DISABLED_ICON_COLOUR))
+
+
+def _palette(theme: Theme) -> QPalette:
+    role = QPalette.ColorRole
+    palette = QPalette(QColor(theme.window), QColor(theme.window))
+    for colour, roles in (
+        (theme.panel, (role.Base, role.Button, role.ToolTipBase)),
+        (theme.canvas, (role.AlternateBase,)),
+        (theme.text, (role.Text, role.WindowText, role.ButtonText, role.ToolTipText, role.HighlightedText)),
+        (theme.muted, (role.PlaceholderText,)),
+        (theme.selection, (role.Highlight,)),
+        (theme.accent, (role.Link, role.Accent)),
+        (theme.border, (role.Mid,)),
+    ):
+        for each in roles:
+            palette.setColor(each, QColor(colour))
+    faded = QColor(theme.muted)
+    faded.setAlpha(150)
+    for each in (role.Text, role.WindowText, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, each, faded)
+    return palette
