@@ -94,6 +94,10 @@ def drift_line(run: Run) -> str:
     if run.drift is None:
         return ""
     worst = run.drift.scores[run.drift.worst_output]
+    if not worst.is_scored:
+        return f"Output '{run.drift.worst_output}' could not be scored ({run.drift.label})"
+    if worst.sqnr_db == math.inf:
+        return f"Every output channel equals the CPU's ({run.drift.label})"
     return (
         f"Worst output channel: {worst.worst_channel} at {format_db(worst.worst_channel_sqnr_db)} ({run.drift.label})"
     )

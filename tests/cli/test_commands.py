@@ -12,7 +12,7 @@ def model(tmp_path):
 
 def test_the_example_shows_that_hpoc_matters(cli, tmp_path):
     assert cli("example", tmp_path).code == 0
-    command = ("profile", tmp_path / "example.nnstudio", "--samples", 2, "--json")
+    command = ("profile", tmp_path / "example.nnstudio", "--json")
     before, after = (json.loads(cli(*command, *more).out)["summary"] for more in ((), ("--hpoc", "0-3")))
     assert after["worst_channel_sqnr_db"] > before["worst_channel_sqnr_db"] + 10
     assert after["output_bytes"] > before["output_bytes"]
@@ -80,3 +80,7 @@ def test_bad_input_exits_with_2_and_a_message(cli, model, flags):
     code, out, err = cli("profile", model, *flags.split())
     assert (code, out) == (2, ""), err
     assert err.strip()
+
+
+def test_outputs_without_error_are_said_to_equal_the_cpus(cli, model):
+    assert "Every output channel equals the CPU's" in cli("profile", model, "--no-rounding").out

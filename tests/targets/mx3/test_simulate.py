@@ -23,7 +23,8 @@ def test_a_slow_link_sets_the_fps(heavy):
 
 
 def test_an_ideal_chip_reaches_exactly_its_peak_mac_rate(heavy):
-    timing = compiled(heavy, chips=1, parameters={"mac_efficiency": 1, "cycles_per_element": 0}).timing
+    ideal = {"mac_efficiency": 1, "cycles_per_element": 0, "link_bytes_per_s": 1e12, "link_setup_s": 0}
+    timing = compiled(heavy, chips=1, parameters=ideal).timing
     assert timing.fps == pytest.approx(3000 * 600e6 / (4 * 64 * 64 * 9 * 32 * 32))
 
 
