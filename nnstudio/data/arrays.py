@@ -1,6 +1,7 @@
 """NumPy files, read without pickles and fitted to a model's input."""
 
 import math
+import mmap
 import struct
 import tokenize
 import zipfile
@@ -85,6 +86,18 @@ def as_frames(array: np.ndarray, tensor: Tensor, source: str) -> tuple[np.ndarra
         f"{source} is {format_shape(array.shape)}, but input '{tensor.name}' is {format_shape(tensor.shape)}. "
         "Save one sample of that shape, or several stacked, or change the input with --shape."
     )
+
+
+def copy_frame(frames: np.ndarray, index: int) -> np.ndarray:
+    """A lone frame serves every index."""
+    frame = np.array(frames[min(index, len(frames) - 1)])
+    owner: object = frames
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    # Mapped pages count as the process's memory once read, until they are handed back.
+    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        owner.madvise(mmap.MADV_DONTNEED)
+    return frame
 
 
 def _adapted(source: str, array: np.ndarray, tensor: Tensor) -> str:

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from nnstudio.units import format_names, format_shape, plural
 
 Feeds = dict[str, np.ndarray]
 _SYNTHETIC_COUNT = 4
+_OPEN_FILES = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,31 +123,46 @@ def _from_pictures(
 
 
 def _from_arrays(files: list[Path], inputs: list[Tensor], settings: Settings) -> tuple[list[Sample], list[str]]:
+    # Only the files in use stay open: a folder may hold more than fit in memory, or than can be open at once.
+    @lru_cache(maxsize=_OPEN_FILES)
+    def sets_in(path: Path) -> dict[str, dict[Tensor, tuple[np.ndarray, str]]]:
+        return {
+            label: {tensor: arrays.as_frames(array, tensor, label) for tensor, array in named.items()}
+            for label, named in _assign(arrays.read_arrays(path), inputs, path)
+        }
+
+    def read(path: Path, stamp: tuple[int, int], label: str, index: int, pixels: list[Tensor]) -> Feeds:
+        if file_stamp(path) != stamp:
+            raise InputError(f"{path.name} has changed on disk since it was opened. Choose the samples again.")
+        chosen = {tensor: arrays.copy_frame(stack, index) for tensor, (stack, _) in sets_in(path)[label].items()}
+        return {
+            each.name: images.normalise(frame, each, settings) if each in pixels else frame
+            for each, frame in chosen.items()
+        }
+
     items: list[Sample] = []
     notices: list[str] = []
     for path in files:
-        for label, named in _assign(arrays.read_arrays(path), inputs, path):
-            stacks = {tensor: arrays.as_frames(array, tensor, label) for tensor, array in named.items()}
+        stamp = file_stamp(path)
+        for label, stacks in sets_in(path).items():
             notices += [notice for _, notice in stacks.values() if notice and not items]
             counts = {len(frames) for frames, _ in stacks.values()} - {1} or {1}
             if len(counts) > 1:
                 raise InputError(
                     f"The arrays in {label} hold different numbers of samples: {sorted(counts)}. Make them equal."
                 )
-            # A copy lets go of the file: a folder may hold more of them than can be open at once.
-            frames = {tensor: np.array(stack) if len(files) > 256 else stack for tensor, (stack, _) in stacks.items()}
             pixels = [
-                tensor for tensor, stack in frames.items() if images.is_image_input(tensor) and _holds_pixels(stack[0])
+                each for each, (stack, _) in stacks.items() if images.is_image_input(each) and _holds_pixels(stack[0])
             ]
             if _normalises(settings) and not pixels:
                 notices.append(
                     "The arrays do not hold 0–255 pixels, so mean, std and channel order are not applied to them."
                 )
             count = counts.pop()
-            for index in range(count):
-                items.append(
-                    Sample(f"{label}[{index}]" if count > 1 else label, _frame_reader(frames, index, pixels, settings))
-                )
+            items += [
+                Sample(f"{label}[{index}]" if count > 1 else label, partial(read, path, stamp, label, index, pixels))
+                for index in range(count)
+            ]
         if settings.samples and len(items) >= settings.samples:
             break
     return items, notices
@@ -169,19 +186,6 @@ def _assign(
         f"{format_names(each.name for each in inputs)}. "
         "Save a .npz file with an array named after each input."
     )
-
-
-def _frame_reader(
-    frames: dict[Tensor, np.ndarray], index: int, pixels: list[Tensor], settings: Settings
-) -> Callable[[], Feeds]:
-    def read() -> Feeds:
-        chosen = {tensor: stack[min(index, len(stack) - 1)] for tensor, stack in frames.items()}
-        return {
-            each.name: images.normalise(frame, each, settings) if each in pixels else frame
-            for each, frame in chosen.items()
-        }
-
-    return read
 
 
 def _holds_pixels(frame: np.ndarray) -> bool:

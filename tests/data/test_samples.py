@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -37,3 +39,24 @@ def test_an_unusable_array_is_refused_by_name(tmp_path, load, array):
     np.save(tmp_path / "bad.npy", array)
     with pytest.raises(InputError, match=r"bad\.npy"):
         load(tmp_path / "bad.npy")
+
+
+def test_a_folder_of_arrays_is_not_held_in_memory(tmp_path, load):
+    stack = noise((20, 3, 16, 16))
+    (tmp_path / "data").mkdir()
+    for index in range(30):
+        np.savez(tmp_path / "data" / f"{index:02}.npz", stack + index)
+    tracemalloc.start()
+    samples = load(tmp_path / "data")
+    snapshot = tracemalloc.take_snapshot().filter_traces([tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)])
+    tracemalloc.stop()
+    assert sum(trace.size for trace in snapshot.traces) < 4 * stack.nbytes
+    assert np.array_equal(samples.items[7 * 20 + 3].read()["x"][0], stack[3] + 7)
+
+
+def test_an_array_file_that_changes_after_it_was_listed_is_refused(tmp_path, load):
+    np.save(tmp_path / "stack.npy", noise((3, 3, 16, 16)))
+    samples = load(tmp_path / "stack.npy")
+    np.save(tmp_path / "stack.npy", noise((1, 3, 16, 16)))
+    with pytest.raises(InputError, match="has changed"):
+        samples.items[2].read()
