@@ -52,9 +52,10 @@ def read_versioned(path: Path, kind: str, version: int, version_key: str = "form
     try:
         values = json.loads(text) if path.suffix.lower() == ".json" else tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        hint = "Write paths with / or in 'single quotes'." if "\\" in text else "Correct it in a text editor."
-        raise InputError(f"{path.name} is not a valid {kind} file: {error}. {hint}") from None
+        raise InputError(f"{path.name} is not a valid {kind} file: {error}. {_syntax_hint(text)}") from None
     found = values.pop(version_key, None) if isinstance(values, dict) else None
+    if isinstance(found, str):
+        raise InputError(f"{path.name}: '{version_key}' is the text {found[:20]!r}. Write a number, without quotes.")
     if not isinstance(found, int) or found < 1:
         raise InputError(
             f"{path.name} is not a {kind} file: it has no '{version_key} = {version}'. Add that if it is one."
@@ -64,3 +65,9 @@ def read_versioned(path: Path, kind: str, version: int, version_key: str = "form
             f"{path.name} has {kind} format version {found}, and this nnstudio reads up to {version}. Upgrade nnstudio."
         )
     return dict(values)
+
+
+def _syntax_hint(text: str) -> str:
+    if "\xa0" in text:
+        return "It holds no-break spaces, as text pasted from a web page does. Replace them with plain ones."
+    return "Write paths with / or in 'single quotes'." if "\\" in text else "Correct it in a text editor."

@@ -30,3 +30,12 @@ def test_a_damaged_newer_or_mistyped_project_is_refused_by_name(tmp_path, text):
     (tmp_path / "p.nnstudio").write_text(text)
     with pytest.raises(InputError, match=r"p\.nnstudio"):
         read_project(tmp_path / "p.nnstudio")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [('format_version = "1"', "without quotes"), ("format_version =\xa01", "no-break spaces")]
+)
+def test_a_fault_that_is_hard_to_see_is_named(tmp_path, text, cause):
+    (tmp_path / "p.nnstudio").write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=cause):
+        read_project(tmp_path / "p.nnstudio")
