@@ -47,7 +47,7 @@ def run_window(paths: Sequence[Path], example: bool) -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     shell = Shell()
     shell.show()
-    shell.fill_soon(lambda window: window.files.open_at_start(paths, example))
+    shell.fill_soon(lambda studio: studio.files.open_at_start(paths, example))
     return application.exec()
 
 

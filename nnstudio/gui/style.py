@@ -2,12 +2,13 @@
 
 from string import Template
 
+from PySide6.QtCore import QSettings, Qt
 from PySide6.QtGui import QColor, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
 from nnstudio.document.events import Event
 from nnstudio.files import resource_path
-from nnstudio.gui.theme import LIGHT, Theme
+from nnstudio.gui.theme import DARK, LIGHT, Theme
 
 theme_changed = Event()
 _current = LIGHT
@@ -17,6 +18,21 @@ _ICON_COLOUR, _DISABLED_ICON_COLOUR = "#748196", "#55748196"
 
 def current_theme() -> Theme:
     return _current
+
+
+def preferred_theme() -> str:
+    """system, light or dark."""
+    return str(QSettings().value("theme", "system"))
+
+
+def prefer_theme(name: str) -> None:
+    QSettings().setValue("theme", name)
+    apply_preferred_theme()
+
+
+def apply_preferred_theme() -> None:
+    system = DARK if QApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark else LIGHT
+    apply_theme({"light": LIGHT, "dark": DARK}.get(preferred_theme(), system))
 
 
 def apply_theme(theme: Theme) -> None:

@@ -24,7 +24,7 @@ SCORE_COLUMNS = (
 
 
 def run_tables(run: Run) -> list[Table]:
-    tables = [layers_table(run), utilization_table(run), transfers_table(run)]
+    tables = [layers_table(run), utilization_table(run), transfers_table(run), findings_table(run)]
     if len(run.settings.models) > 1:
         tables.append(models_table(run))
     if run.drift:
@@ -116,6 +116,11 @@ def models_table(run: Run) -> Table:
     ]
     shared = {"fps": run.timing.fps, "basis": "estimated"}
     return Table("models", columns, [vars(each) | shared for each in model_shares(run.program, run.timing)])
+
+
+def findings_table(run: Run) -> Table:
+    keys = ("cause", "layer", "severity", "share", "message", "evidence", "basis")
+    return Table("findings", [Column(key, key.title()) for key in keys], [vars(each) for each in run.findings])
 
 
 def score_row(found: Score) -> Row:

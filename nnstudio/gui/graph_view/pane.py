@@ -1,0 +1,166 @@
+"""The graph with its controls, tied to the document."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QMenu, QToolButton, QWidget
+
+from nnstudio.document import cropping
+from nnstudio.document.document import Document
+from nnstudio.gui.graph_view.canvas import GraphCanvas
+from nnstudio.gui.graph_view.drawing import Drawing
+from nnstudio.gui.graph_view.figures import COLOURINGS, marks_for, overlay_for
+from nnstudio.gui.graph_view.finder import Finder
+from nnstudio.gui.graph_view.overlay import Marks, Overlay
+from nnstudio.gui.style import current_theme, icon, theme_changed
+from nnstudio.gui.widgets import Choice, ElidedLabel, column, label, row
+
+_ESTIMATED_COLOURINGS = ("operator", "device", "MACs", "latency")
+
+
+class GraphPane(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self.canvas = canvas = GraphCanvas()
+        self.drawing = Drawing(document, canvas.set_layout)
+        self.finder = Finder(document, canvas)
+        self.colouring = Choice(lambda _: self._update(), [(each, each) for each in COLOURINGS], "Colour the nodes by")
+        tip = "The file's own nodes, or the layers that the target runs, with its chips, contexts or subnets"
+        self.level = Choice(self._show_layers, [("nodes", False), ("compiled layers", True)], tip)
+        self.hint = ElidedLabel(role="warning")
+        self.overlay, self.marks = Overlay(""), Marks()
+        self._painted: object = None
+        self._is_selecting = self._is_tracing = False
+        self.crop_actions = [
+            self._action("Start here", "S", "ray-start-arrow", partial(cropping.start_at, document)),
+            self._action("End here", "E", "ray-end-arrow", partial(cropping.end_at, document)),
+        ]
+        self.trace_actions = [
+            self._action("Highlight what feeds it", "U", "arrow-top-left", partial(self._trace, upstream=True)),
+            self._action("Highlight what follows it", "D", "arrow-bottom-right", partial(self._trace, upstream=False)),
+        ]
+        self.view_actions = [
+            self._action("Fit the graph", "F", "fit-to-screen-outline", canvas.fit),
+            self._action("Open all groups", "]", "unfold-more-horizontal", partial(self._open_groups, True)),
+            self._action("Close all groups", "[", "unfold-less-horizontal", partial(self._open_groups, False)),
+            self._action("Top-down or left-right", "H", "phone-rotate-landscape", self._turn),
+        ]
+        self.buttons = {action.text(): _button(action) for action in (*self.crop_actions, *self.view_actions)}
+        for action in self.crop_actions:
+            self.buttons[action.text()].setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.finder.setMinimumWidth(110)
+        bar = row(self.level, label("Colour", "muted"), self.colouring, self.hint, margin=4)
+        bar.addWidget(self.finder, 1)
+        bar.addLayout(row(self.finder.count, *self.buttons.values()))
+        layout = column(bar)
+        layout.addWidget(canvas, 1)
+        layout.setSpacing(0)
+        self.setLayout(layout)
+        canvas.nodes_selected.connect(lambda nodes: self._select(nodes, ""))
+        canvas.tensor_selected.connect(lambda tensor: self._select((), tensor))
+        canvas.layout_requested.connect(self.drawing.lay_out)
+        canvas.context_requested.connect(self._show_menu)
+        document.opened.connect(self._start_afresh)
+        document.changed.connect(self._update)
+        document.selection_changed.connect(self._show_selection)
+        theme_changed.connect(self._show_theme)
+        self.destroyed.connect(lambda: theme_changed.disconnect(self._show_theme))
+        self._show_theme()
+        self._show_selection()
+
+    def picture_title(self) -> str:
+        graph, run = self._document.graph, self._document.run
+        title = graph.name if graph else ""
+        if run and self.colouring.value != "operator":
+            title += f" on {run.program.target.name}: {self.overlay.title}"
+        return title + (f", {run.program.target.error_label}" if run and self.colouring.value == "latency" else "")
+
+    def _action(self, text: str, key: str, icon_name: str, run: Callable[[], object]) -> QAction:
+        action = QAction(icon(icon_name), text, self, shortcut=QKeySequence(key), toolTip=f"{text} ({key})")
+        action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+        action.triggered.connect(lambda: run())
+        self.canvas.addAction(action)
+        return action
+
+    def _start_afresh(self) -> None:
+        self.drawing.forget()
+        self.canvas.clear()
+        self._show_selection()
+
+    def _show_theme(self) -> None:
+        self.canvas.set_theme(current_theme())
+
+    def _update(self) -> None:
+        document, colouring = self._document, self.colouring.value
+        self.drawing.update()
+        if (graph := document.graph) is None:
+            return
+        plan = document.plan if document.plan and document.plan.graph is graph else None
+        run = None if document.run_is_stale else document.run
+        if self._painted == (painted := (graph, plan, run, colouring, self.drawing.shows_layers)):
+            return
+        self._painted = painted
+        overlay = overlay_for(colouring, graph, plan, run)
+        self.hint.setText("" if overlay or colouring in _ESTIMATED_COLOURINGS else "Simulate first")
+        self.overlay, self.marks = overlay or Overlay(""), marks_for(plan, run, self.drawing.shows_layers)
+        self.canvas.set_overlay(self.overlay)
+        self.canvas.set_marks(self.marks)
+
+    def _show_layers(self, shows_layers: bool) -> None:
+        self.drawing.shows_layers = shows_layers
+        self._update()
+
+    def _open_groups(self, is_open: bool) -> None:
+        if layout := self.drawing.layout:
+            self.drawing.lay_out(layout.diagram.all_groups if is_open else frozenset())
+
+    def _turn(self) -> None:
+        self.drawing.is_horizontal = not self.drawing.is_horizontal
+        self.drawing.lay_out()
+
+    def _select(self, nodes: Iterable[str], tensor: str) -> None:
+        self._is_selecting = True
+        self._document.select(nodes, tensor)
+        self._is_selecting = False
+
+    def _show_selection(self) -> None:
+        document, selection = self._document, self._document.selection
+        for action, at_start in zip(self.crop_actions, (True, False), strict=True):
+            action.setEnabled(bool(cropping.selected_cut(document, at_start)))
+        for action in self.trace_actions:
+            action.setEnabled(bool(selection.nodes or selection.tensor))
+        if self._is_tracing:
+            self._is_tracing = False
+            self.canvas.set_highlight(None)
+        if self._is_selecting or document.graph is None:
+            return
+        self.canvas.set_selection(selection.nodes, selection.tensor)
+        if selection.tensor:
+            self.canvas.reveal_tensor(selection.tensor)
+        elif first := next((node.id for node in document.graph.nodes if node.id in selection.nodes), None):
+            self.canvas.reveal(first)
+
+    def _trace(self, upstream: bool) -> None:
+        if graph := self._document.graph:
+            tensors = cropping.selected_cut(self._document, at_start=upstream) or [self._document.selection.tensor]
+            tensors = [name for name in tensors if name in graph.tensors]
+            reached = graph.upstream(tensors) if upstream else graph.downstream(tensors)
+            self._is_tracing = True
+            self.canvas.set_highlight(reached | self._document.selection.nodes)
+
+    def _show_menu(self, position: QPoint) -> None:
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        for actions in (self.crop_actions, self.trace_actions, self.view_actions):
+            menu.addActions(actions)
+            menu.addSeparator()
+        menu.popup(position)
+
+
+def _button(action: QAction) -> QToolButton:
+    made = QToolButton(focusPolicy=Qt.FocusPolicy.NoFocus)
+    made.setDefaultAction(action)
+    return made

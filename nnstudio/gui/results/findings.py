@@ -1,0 +1,63 @@
+"""What nnstudio concludes, most important first, with the remedies that it tried."""
+
+from functools import partial
+
+from PySide6.QtWidgets import QFrame, QScrollArea
+
+from nnstudio.document.document import Document
+from nnstudio.findings import Finding
+from nnstudio.gui.panel import Panel
+from nnstudio.gui.widgets import button, clear_layout, column, icon_button, label, row, surface
+from nnstudio.report.table import Table
+from nnstudio.report.tables import findings_table
+
+_TONES = {"problem": "bad", "advice": "warning", "note": "note"}
+
+
+class FindingsPanel(Panel):
+    title = "Findings"
+    has_picture = False
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.cards = column()
+        area = QScrollArea(widgetResizable=True)
+        area.setWidget(surface(column(self.cards, None)))
+        self.body.addWidget(area)
+
+    def refresh(self) -> None:
+        clear_layout(self.cards)
+        for finding in self.document.run.findings if self.document.run else ():
+            self.cards.addWidget(self._card(finding))
+
+    def table(self) -> Table | None:
+        return self.document.run and findings_table(self.document.run)
+
+    def _card(self, finding: Finding) -> QFrame:
+        share = f"explains {finding.share:.0%} of the error · " if finding.share is not None else ""
+        heading = row(label(finding.cause.replace("_", " ").capitalize(), "heading"))
+        heading.addWidget(label(share + finding.basis, "muted"))
+        if finding.layer:
+            select = partial(self.document.select_layers, [finding.layer])
+            heading.addWidget(icon_button("crosshairs-gps", f"Select {finding.layer}", select, "Show"))
+        heading.addStretch(1)
+        lines = column(heading, label(finding.message, wrap=True), margin=7)
+        lines.setSpacing(3)
+        if finding.evidence:
+            lines.addWidget(label(finding.evidence, "muted", wrap=True))
+        for remedy in finding.remedies:
+            line = row()
+            if remedy.changes:
+                line.addWidget(button("Apply", partial(self._apply, remedy.action, dict(remedy.changes))))
+            line.addWidget(label(f"{remedy.action}: {remedy.result}", wrap=True), 1)
+            lines.addLayout(line)
+        card = QFrame()
+        card.setProperty("banner", _TONES[finding.severity])
+        card.setLayout(lines)
+        return card
+
+    def _apply(self, action: str, changes: dict[str, object]) -> None:
+        had_drift = self.document.profiled is not None
+        self.document.edit(action, **changes)
+        if had_drift and self.document.drift_is_stale:
+            self.document.simulate()

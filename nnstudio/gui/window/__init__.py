@@ -1,0 +1,1 @@
+"""The main window's frame: menus, toolbar, messages, and opening and saving."""

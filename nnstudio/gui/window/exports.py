@@ -1,0 +1,77 @@
+"""The Export menu's work."""
+
+from pathlib import Path
+
+from PySide6.QtWidgets import QInputDialog, QWidget
+
+from nnstudio.document.document import Document
+from nnstudio.errors import NNStudioError
+from nnstudio.gui import file_dialogs
+from nnstudio.gui.graph_view.export import export_drawing
+from nnstudio.gui.graph_view.pane import GraphPane
+from nnstudio.gui.pictures import Prepared, draw_pictures, prepare_pictures
+from nnstudio.gui.theme import LIGHT
+from nnstudio.pipeline.crop_export import CropExport, export_crop
+from nnstudio.progress import Progress
+from nnstudio.report.folder import write_run
+from nnstudio.units import format_names
+
+_CHANNEL = "export"
+_MAX_WIDTH_PX = 32_000
+
+
+class Exports:
+    def __init__(self, parent: QWidget, document: Document, graph: GraphPane) -> None:
+        self._parent, self._document, self._graph = parent, document, graph
+
+    def everything(self) -> None:
+        run = self._document.run
+        if run is None or not (folder := file_dialogs.ask_folder(self._parent, "Export everything into")):
+            return
+
+        def write(progress: Progress) -> Prepared:
+            write_run(run, folder)
+            return prepare_pictures(run, progress)
+
+        self._document.jobs.start(_CHANNEL, write, lambda prepared: self._draw(prepared, folder, bool(run.drift)))
+
+    def cropped_models(self) -> None:
+        document = self._document
+        plan, settings = document.current_plan, document.settings
+        if plan and settings and (folder := file_dialogs.ask_folder(self._parent, "Export the cropped models into")):
+
+            def tell(written: CropExport) -> None:
+                names = format_names(path.name for path in written.files.values())
+                document.noticed.emit(f"Wrote {names} to {folder}. {written.verdict}")
+
+            document.jobs.start(
+                _CHANNEL, lambda progress: export_crop(plan.partition, settings, folder, progress), tell
+            )
+
+    def drawing(self, only_selection: bool = False) -> None:
+        document, pane = self._document, self._graph
+        layout, graph = pane.drawing.layout, document.graph
+        if not (layout and graph and (path := file_dialogs.ask_save_path(self._parent, "Export", "graph.png", ".svg"))):
+            return
+        width_px = 0
+        if path.suffix.lower() == ".png":
+            prompt = "Width in pixels (0 fits the drawing):"
+            width_px, is_accepted = QInputDialog.getInt(self._parent, "Export", prompt, 0, 0, _MAX_WIDTH_PX, 500)
+            if not is_accepted:
+                return
+        overlay, marks, title = pane.overlay, pane.marks, pane.picture_title()
+        only = document.selection.nodes if only_selection else None
+        document.jobs.start(
+            _CHANNEL,
+            lambda _: export_drawing(layout, path, LIGHT, overlay, marks, title, only, width_px or None),
+            lambda _: document.noticed.emit(f"Saved {path}"),
+        )
+
+    def _draw(self, prepared: Prepared, folder: Path, has_drift: bool) -> None:
+        try:
+            draw_pictures(prepared, folder)
+        except NNStudioError as error:
+            self._document.jobs.failed.emit(error)
+        else:
+            rest = "" if has_drift else " Simulate first to get the drift too."
+            self._document.noticed.emit(f"Exported the tables, pictures and report to {folder}.{rest}")

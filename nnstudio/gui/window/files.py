@@ -1,0 +1,108 @@
+"""Opening and saving, and asking before anything is lost."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QSettings, QStandardPaths
+from PySide6.QtWidgets import QMessageBox
+
+from nnstudio.document.document import Document
+from nnstudio.errors import NNStudioError
+from nnstudio.gui import file_dialogs
+from nnstudio.gui.shell import Shell
+from nnstudio.gui.window.messages import Messages
+from nnstudio.pipeline.example import write_example
+from nnstudio.project import SUFFIX
+
+_RECENT, _RECENT_COUNT = "recent", 6
+_SAMPLE_SUFFIXES = (".npy", ".npz")
+_Button = QMessageBox.StandardButton
+
+
+def data_folder() -> Path:
+    return Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.AppDataLocation))
+
+
+class Files:
+    def __init__(self, shell: Shell, document: Document, messages: Messages) -> None:
+        self._shell, self._document, self._messages = shell, document, messages
+        shell.may_close = self.may_discard
+        shell.dropped.connect(self._take_dropped)
+        document.opened.connect(self._remember)
+        document.changed.connect(self._show_title)
+
+    @property
+    def recent(self) -> list[Path]:
+        stored = QSettings().value(_RECENT, [], list)
+        return [Path(name) for name in (stored if isinstance(stored, list) else []) if Path(name).exists()]
+
+    def open_at_start(self, paths: Sequence[Path], example: bool) -> None:
+        if paths:
+            self.open(paths)
+        elif example:
+            self.open_example()
+
+    def ask_and_open(self) -> None:
+        if paths := file_dialogs.ask_files(self._shell, "Open", f"Models and projects (*.onnx *{SUFFIX})"):
+            self.open(paths)
+
+    def open(self, paths: Sequence[Path]) -> None:
+        try:
+            if self.may_discard():
+                self._document.open([path.absolute() for path in paths])
+        except NNStudioError as error:
+            self._messages.complain(error)
+
+    def open_example(self) -> None:
+        try:
+            self.open([write_example(data_folder() / "example")])
+        except NNStudioError as error:
+            self._messages.complain(error)
+
+    def save(self) -> bool:
+        path = self._document.project_path
+        # The example stays as it was shipped, for the next time.
+        return self._save_to(path) if path and not path.is_relative_to(data_folder()) else self.save_as()
+
+    def save_as(self) -> bool:
+        settings = self._document.settings
+        path = settings and file_dialogs.ask_save_path(self._shell, "Save project", settings.models[0].stem + SUFFIX)
+        return self._save_to(path) if path else False
+
+    def may_discard(self) -> bool:
+        if not self._document.is_modified:
+            return True
+        text = "The settings have changed. Save them as a project?"
+        buttons = _Button.Save | _Button.Discard | _Button.Cancel
+        answer = QMessageBox.question(self._shell, "Unsaved changes", text, buttons, _Button.Save)
+        return self.save() if answer == _Button.Save else answer == _Button.Discard
+
+    def _save_to(self, path: Path) -> bool:
+        try:
+            self._document.save(path)
+        except NNStudioError as error:
+            self._messages.complain(error)
+            return False
+        self._remember()
+        self._document.noticed.emit(f"Saved {path}")
+        return True
+
+    def _take_dropped(self, paths: list[Path]) -> None:
+        if self._document.settings and (paths[0].is_dir() or paths[0].suffix.lower() in _SAMPLE_SUFFIXES):
+            self._document.edit("Samples", data=paths[0])
+        else:
+            self.open(paths)
+
+    def _opened_path(self) -> Path | None:
+        settings = self._document.settings
+        return self._document.project_path or (settings.models[0] if settings else None)
+
+    def _remember(self) -> None:
+        if path := self._opened_path():
+            paths = list(dict.fromkeys([path, *self.recent]))[:_RECENT_COUNT]
+            QSettings().setValue(_RECENT, list(map(str, paths)))
+
+    def _show_title(self) -> None:
+        if path := self._opened_path():
+            self._shell.setWindowTitle(f"{path.name.replace('[*]', '')}[*] – nnstudio")
+            self._shell.setWindowModified(self._document.is_modified)

@@ -1,0 +1,156 @@
+"""Every command, with its place in the menus, its shortcut, and when it is enabled."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QMenu, QMessageBox
+
+from nnstudio.document import cropping
+from nnstudio.gui.style import icon, prefer_theme, preferred_theme
+from nnstudio.gui.widgets import plain_tooltip
+
+if TYPE_CHECKING:
+    from nnstudio.gui.window.studio import Studio
+
+_Key = QKeySequence.StandardKey
+_GRAPH_HELP = """\
+Drag: pan.  Wheel: zoom.  0: fit.  Home: back to the input.
+Click a node or an edge: select.  Ctrl+click or Shift+drag: select several.
+Arrow keys: step to a neighbour.
+Double-click or Enter: open or close a group.  Backspace: close the group around.
+S, E: start or end the accelerator's part at the selection.
+U, D: highlight all that feeds the selection, or follows it.
+Right-click: all of these."""
+_ABOUT = """\
+nnstudio {version}
+
+A profiler and compiler front-end for edge neural accelerators. It has no hardware behind it, so every figure is \
+labelled: estimated (a cost model), emulated (number formats) or measured (this machine, or your board).
+
+Nothing leaves this machine."""
+
+
+class Menus:
+    def __init__(self, studio: "Studio") -> None:
+        self._studio, self._document = studio, studio.document
+        self._conditions: dict[QAction, Callable[[], object]] = {}
+        bar = studio.shell.menuBar()
+        self._add_file(bar.addMenu("&File"))
+        self._add_edit(bar.addMenu("&Edit"))
+        self._add_view(bar.addMenu("&View"))
+        self._add_run(bar.addMenu("&Run"))
+        self._add_help(bar.addMenu("&Help"))
+        self._document.changed.connect(self._update)
+        self._document.jobs.changed.connect(self._update)
+        self._document.selection_changed.connect(self._update)
+        self._update()
+
+    def _add(
+        self,
+        menu: QMenu,
+        text: str,
+        run: Callable[[], object],
+        keys: str | _Key = "",
+        when: Callable[[], object] | None = None,
+        icon_name: str = "",
+        tip: str = "",
+    ) -> QAction:
+        action = menu.addAction(text)
+        action.setShortcut(QKeySequence(keys))
+        action.triggered.connect(lambda: run())
+        if icon_name:
+            action.setIcon(icon(icon_name))
+        if tip:
+            shortcut = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+            action.setToolTip(plain_tooltip(f"{tip} ({shortcut})" if shortcut else tip))
+        if when:
+            self._conditions[action] = when
+        return action
+
+    def _is_open(self) -> bool:
+        return self._document.graph is not None
+
+    def _has_run(self) -> bool:
+        return self._document.run is not None and not self._document.run_is_stale
+
+    def _add_file(self, menu: QMenu) -> None:
+        files, exports = self._studio.files, self._studio.exports
+        tip = "Open a model, several models for one device, or a project"
+        self.open = self._add(menu, "&Open…", files.ask_and_open, _Key.Open, None, "folder-open-outline", tip)
+        self._add(menu, "Open the e&xample", files.open_example)
+        recent = menu.addMenu("Open &recent")
+        recent.aboutToShow.connect(partial(self._fill_recent, recent))
+        self._add(menu, "Re&load the model", self._document.reload, "F5", self._is_open)
+        menu.addSeparator()
+        self._add(menu, "&Save project", files.save, _Key.Save, self._is_open)
+        self._add(menu, "Save project &as…", files.save_as, "Ctrl+Shift+S", self._is_open)
+        self.export = export = menu.addMenu("&Export")
+        self._add(export, "&Everything: tables, pictures, report…", exports.everything, "Ctrl+E", self._has_run)
+        self._add(export, "&Cropped models…", exports.cropped_models, "", lambda: self._document.current_plan)
+        export.addSeparator()
+        self._add(export, "&Graph as PNG or SVG…", exports.drawing, "", self._is_open)
+        selection = partial(exports.drawing, only_selection=True)
+        self._add(export, "&Selection as PNG or SVG…", selection, "", lambda: self._document.selection.nodes)
+        menu.addSeparator()
+        self._add(menu, "&Quit", self._studio.shell.close, "Ctrl+Q")
+
+    def _fill_recent(self, menu: QMenu) -> None:
+        menu.clear()
+        for path in self._studio.files.recent:
+            self._add(menu, str(path).replace("&", "&&"), partial(self._studio.files.open, [path]))
+        if menu.isEmpty():
+            menu.addAction("Nothing yet").setEnabled(False)
+
+    def _add_edit(self, menu: QMenu) -> None:
+        document = self._document
+        self.undo = self._add(menu, "Undo", document.undo, _Key.Undo, lambda: document.history.undo_label, "undo")
+        self.redo = self._add(menu, "Redo", document.redo, "", lambda: document.history.redo_label, "redo")
+        self.redo.setShortcuts([QKeySequence("Ctrl+Shift+Z"), QKeySequence("Ctrl+Y")])
+        menu.addSeparator()
+        menu.addActions(self._studio.graph.crop_actions)
+        self._add(menu, "&Clear the cut", partial(cropping.clear_cut, document), "", self._is_open)
+        menu.addSeparator()
+        self._add(menu, "&Find", self._studio.graph.finder.begin, _Key.Find, self._is_open)
+
+    def _add_view(self, menu: QMenu) -> None:
+        studio = self._studio
+        menu.addActions(studio.graph.view_actions)
+        menu.addSeparator()
+        for number, title in enumerate(studio.panels, 1):
+            self._add(menu, title, partial(studio.show_panel, title), f"Ctrl+{number % 10}", self._is_open)
+        menu.addSeparator()
+        for dock in studio.docks:
+            menu.addAction(dock.toggleViewAction())
+            self._conditions[dock.toggleViewAction()] = self._is_open
+        self._add(menu, "Reset the layout", studio.reset_layout, "", self._is_open)
+        themes, group = menu.addMenu("&Theme"), QActionGroup(menu)
+        for name in ("system", "light", "dark"):
+            action = group.addAction(self._add(themes, f"&{name.title()}", partial(prefer_theme, name)))
+            action.setCheckable(True)
+            action.setChecked(name == preferred_theme())
+
+    def _add_run(self, menu: QMenu) -> None:
+        document = self._document
+        tip = "Map the model and estimate its speed. This also happens by itself after each edit"
+        self.compile = self._add(menu, "&Compile", document.compile, "Ctrl+B", self._is_open, "hammer-wrench", tip)
+        tip = "Run the samples on the CPU and in the target's arithmetic, and compare each layer"
+        self.simulate = self._add(menu, "&Simulate", document.simulate, "Ctrl+R", self._is_open, "play", tip)
+        tip = "Stop the running job. A search keeps its best result so far"
+        self.stop = self._add(menu, "S&top", document.stop, "Ctrl+.", lambda: document.jobs.status, "stop", tip)
+        self.run_actions = [self.compile, self.simulate, self.stop]
+
+    def _add_help(self, menu: QMenu) -> None:
+        shell = self._studio.shell
+        self._add(menu, "&Mouse and keys", lambda: QMessageBox.about(shell, "In the graph", _GRAPH_HELP), "F1")
+        self._add(menu, "&About", lambda: QMessageBox.about(shell, "About", _ABOUT.format(version=version("nnstudio"))))
+
+    def _update(self) -> None:
+        for action, condition in self._conditions.items():
+            action.setEnabled(bool(condition()))
+        history = self._document.history
+        for action, verb, what in ((self.undo, "Undo", history.undo_label), (self.redo, "Redo", history.redo_label)):
+            action.setText(f"{verb}: {what}".replace("&", "&&") if what else verb)
+            action.setToolTip(plain_tooltip(action.text()))

@@ -1,0 +1,72 @@
+"""Banners above the graph: why there are no results, and what has just happened."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QWidget
+
+from nnstudio.document import cropping
+from nnstudio.document.document import Document
+from nnstudio.errors import DoesNotFit, NNStudioError
+from nnstudio.gui.widgets import Action, Banner, column
+from nnstudio.units import format_names
+
+_NOTICE_MS = 12_000
+
+
+class Messages(QWidget):
+    def __init__(self, document: Document) -> None:
+        super().__init__()
+        self._document = document
+        self.problem, self.notice = Banner(), Banner(is_dismissable=True)
+        self.question = Banner(is_dismissable=True)
+        layout = column(self.question, self.problem, self.notice)
+        layout.setSpacing(0)
+        self.setLayout(layout)
+        self._timer = QTimer(self, singleShot=True, interval=_NOTICE_MS)
+        self._timer.timeout.connect(lambda: self.notice.say(""))
+        document.opened.connect(self._clear)
+        document.changed.connect(self._show_problem)
+        document.noticed.connect(self._tell)
+        document.jobs.failed.connect(self.complain)
+
+    def complain(self, error: NNStudioError) -> None:
+        self._timer.stop()
+        self.notice.say(str(error), "bad")
+
+    def ask(self, text: str, answers: Sequence[Action]) -> None:
+        """Stays until it is answered or dismissed, and does not block the window."""
+
+        def answer(action: Action) -> None:
+            self.question.say("")
+            action[1]()
+
+        self.question.say(text, "warning", [(each[0], partial(answer, each)) for each in answers])
+
+    def _tell(self, text: str) -> None:
+        self.notice.say(text)
+        self._timer.start()
+
+    def _clear(self) -> None:
+        self.notice.say("")
+        self.question.say("")
+
+    def _show_problem(self) -> None:
+        document = self._document
+        problem, plan = document.problem, document.current_plan
+        undo: list[Action] = [("Undo", document.undo)] if document.history.undo_label else []
+        if problem is None:
+            self.problem.say("")
+        elif plan and (missing := (*plan.partition.missing_starts, *plan.partition.missing_ends)):
+            add = ("Add them", partial(cropping.complete_cut, document, plan.partition))
+            self.problem.say(
+                f"The cut is incomplete. It also crosses {format_names(missing)}.", "warning", [add, *undo]
+            )
+        elif plan and plan.graph.open_inputs:
+            names = format_names(plan.graph.open_inputs)
+            self.problem.say(f"Give {names} a size, under Inputs on the left, to compile the model.", "warning")
+        else:
+            remedies = problem.remedies if isinstance(problem, DoesNotFit) else ()
+            actions = [(f"Use {each.action}", partial(document.edit, each.action, **each.changes)) for each in remedies]
+            self.problem.say(str(problem), "bad", [*actions, *undo])
