@@ -59,9 +59,11 @@ def require_shapes(graph: Graph) -> None:
         described = format_names(
             f"'{name}' is {'×'.join(map(str, dims)) or '?'}" for name, dims in graph.open_inputs.items()
         )
-        name, dims = next(iter(graph.open_inputs.items()))
-        example = "x".join(str(dim) if isinstance(dim, int) else "N" for dim in dims) or "1x3x224x224"
-        raise InputError(f"{graph.name} has open dimensions: {described}. Set them, as in --shape {name}={example}.")
+        flags = " ".join(
+            f"--shape {name}={'x'.join(str(dim) if isinstance(dim, int) else 'N' for dim in dims) or '1x3x224x224'}"
+            for name, dims in list(graph.open_inputs.items())[:6]
+        )
+        raise InputError(f"{graph.name} has open dimensions: {described}. Set them, as in {flags}.")
 
 
 def _files_read(files: list[ModelFile]) -> list[Path]:

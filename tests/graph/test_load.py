@@ -61,3 +61,11 @@ def test_a_file_cut_short_is_refused_by_name(tmp_path, kept_bytes):
     path.write_bytes(path.read_bytes()[:kept_bytes])
     with pytest.raises(InputError, match=r"short\.onnx"):
         load_graph([path])
+
+
+def test_each_open_input_gets_its_flag_in_the_message(tmp_path):
+    build = Builder()
+    total = build.node("Add", build.input((1, "n"), "a"), build.input((1, "n"), "b"))
+    onnx.save(build.model(total), tmp_path / "m.onnx")
+    with pytest.raises(InputError, match="--shape a=1xN --shape b=1xN"):
+        compiled(tmp_path / "m.onnx")
