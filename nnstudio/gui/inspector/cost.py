@@ -1,0 +1,54 @@
+"""The estimated time of the selected layers, in named parts."""
+
+from collections import defaultdict
+
+from nnstudio.gui.inspector.charts import ShareBar
+from nnstudio.gui.inspector.rows import fact
+from nnstudio.gui.inspector.subject import SubjectSection
+from nnstudio.report.descriptions import totals_of
+from nnstudio.targets.timing import LayerTiming
+from nnstudio.units import UNKNOWN, format_count, format_time, plural
+
+
+class CostSection(SubjectSection):
+    title = "Cost"
+
+    def applies(self) -> bool:
+        return bool(self.subject.parts or self._timings())
+
+    def results(self) -> object:
+        return self.document.run, self.document.run_is_stale
+
+    def build(self) -> None:
+        if self.subject.parts:
+            self.add(fact("MACs", format_count(totals_of(self.subject.graph, self.subject.parts)["macs"])))
+        run, timings = self.document.run, self._timings()
+        if not (run and timings):
+            return
+        self.remark.setText("estimated, stale" if self.document.run_is_stale else "estimated")
+        if any(each.parts is None for each in timings):
+            self.add(fact("Time", UNKNOWN))
+            return
+        time = format_time(sum(each.latency_s or 0 for each in timings))
+        if len(timings) == 1:
+            self.add(fact("Time", f"{time}, {timings[0].cycles:,} cycles"), fact("Limited by", timings[0].limited_by))
+        else:
+            slowest = max(timings, key=lambda each: each.latency_s or 0)
+            self.add(fact("Time", f"{time}, summed over {plural(len(timings), 'layer')}"))
+            self.add(fact("Slowest", self.node_link(slowest.layer)))
+        self._add_parts(timings)
+        self.say(f"Estimated for one frame on {run.program.target.name}; {run.program.target.error_label}.")
+
+    def _add_parts(self, timings: list[LayerTiming]) -> None:
+        parts_s: dict[str, float] = defaultdict(float)
+        for timed in timings:
+            for part, cycles in (timed.parts or {}).items():
+                parts_s[part] += cycles / timed.clock_hz
+        total_s = sum(parts_s.values())
+        for part, time_s in sorted(parts_s.items(), key=lambda each: -each[1]):
+            if time_s > 0:
+                self.add(ShareBar(part, f"{format_time(time_s)}  {time_s / total_s:.0%}", time_s / total_s))
+
+    def _timings(self) -> list[LayerTiming]:
+        by_layer = self.document.run.timing.by_layer if self.document.run else {}
+        return [by_layer[layer.name] for layer in self.subject.layers if layer.name in by_layer]

@@ -1,0 +1,142 @@
+"""The batch, and a form made from the parameter model of whichever target is chosen."""
+
+from functools import partial
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+from PySide6.QtWidgets import QWidget
+
+from nnstudio.errors import NNStudioError
+from nnstudio.gui.inspector.rows import Name, fact
+from nnstudio.gui.inspector.section import Fold
+from nnstudio.gui.setup.form import FormSection, TextField, message_label, show_message, small_button
+from nnstudio.gui.widgets import button, plain_tooltip, restyle, row
+from nnstudio.report.descriptions import parameter_text
+from nnstudio.targets.base import AnyTarget
+from nnstudio.targets.catalog import load_target
+from nnstudio.targets.parameters import origin_of
+
+_GROUPS = (("published", "Published figures"), ("assumed", "Assumed figures"), ("fitted", "Fitted constants"))
+_EDITOR_PX = 92
+
+
+class TargetSection(FormSection):
+    title = "Target"
+
+    def source(self) -> object:
+        if self.document.settings is None:
+            return None
+        plan = self.document.plan  # its description changes when the target's file was edited
+        return self.settings.target, plan and plan.target.description
+
+    def build(self) -> None:
+        batch = self.text_field(
+            "Batch", lambda: str(self.settings.batch), lambda text: self.document.edit("Batch", batch=text or 1)
+        )
+        self._add_row(self, Name("batch"), batch, "Frames that are sent to the accelerator together")
+        self._error = message_label()
+        self._original: AnyTarget | None = None
+        try:
+            self._original = target = load_target(self.settings.target)
+        except NNStudioError as error:
+            self.say(str(error), "bad")
+            return
+        self.remark.setText(target.description.title or target.name)
+        self._add_parameters(self, target, "setting")
+        reset = button("Reset all", partial(self.document.edit, "Reset parameters", parameters={}))
+        self.on_change(lambda: reset.setVisible(bool(self.settings.parameters)))
+        self.add(self._error)
+        for origin, title in _GROUPS:
+            fold = Fold(title, is_open=False, is_minor=True)
+            if keys := self._add_parameters(fold, target, origin):
+                self.add(fold)
+                self.on_change(partial(self._count_changed, fold, keys))
+        self.add(_assumptions(target), row(reset, None))
+
+    def show_values(self) -> None:
+        if self._original:
+            try:
+                self._values, problem = dict(load_target(self.settings.target, self.settings.parameters).parameters), ""
+            except NNStudioError as error:
+                self._values, problem = dict(self._original.parameters) | self.settings.parameters, str(error)
+            show_message(self._error, problem)
+        super().show_values()
+
+    def _add_parameters(self, fold: Fold, target: AnyTarget, origin: str) -> list[str]:
+        fields = {key: each for key, each in target.parameters_type.model_fields.items() if origin_of(each) == origin}
+        for key, field in fields.items():
+            self._add_parameter(fold, key, field, getattr(target.parameters, key))
+        return list(fields)
+
+    def _add_parameter(self, fold: Fold, key: str, field: FieldInfo, original: Any) -> None:
+        def value() -> Any:
+            return self._values[key]
+
+        def mark() -> None:
+            restyle(name, "role", "heading" if key in self.settings.parameters else "muted")
+            reset.setVisible(key in self.settings.parameters)
+
+        editor: QWidget
+        if field.annotation is bool:
+            editor = self.check_box("", lambda: value() is True, partial(self._pick, key, original))
+        elif get_origin(field.annotation) is Literal:
+            options = [(str(each), each) for each in get_args(field.annotation)]
+            editor = self.choice(key, options, value, partial(self._pick, key, original))
+        else:
+            editor = self.text_field(key, lambda: parameter_text(value()), partial(self._type, key, original))
+        editor.setAccessibleName(key)
+        name = Name(key)
+        reset = small_button("restore", f"Reset {key}", partial(self.remove_key, f"Reset {key}", "parameters", key))
+        self._add_row(fold, name, editor, f"{key}: {field.description}. Default: {parameter_text(original)}", reset)
+        self.on_change(mark)
+
+    def _add_row(self, fold: Fold, name: Name, editor: QWidget, tip: str, *buttons: QWidget) -> None:
+        restyle(name, "role", "muted")
+        editor.setFixedWidth(_EDITOR_PX)
+        for widget in (name, editor):
+            widget.setToolTip(plain_tooltip(tip))
+        layout = row(*buttons, editor)
+        layout.insertWidget(0, name, 1)
+        layout.setSpacing(2)
+        fold.add(layout)
+        if isinstance(editor, TextField):
+            fold.add(editor.error)
+
+    def _count_changed(self, fold: Fold, keys: list[str]) -> None:
+        count = len(self.settings.parameters.keys() & keys)
+        fold.remark.setText(f"{count} changed" if count else "")
+
+    def _type(self, key: str, original: Any, text: str) -> None:
+        self._set(key, original, text.replace(",", " ").split() if isinstance(original, tuple) else text or original)
+
+    def _pick(self, key: str, original: Any, value: Any) -> None:
+        try:
+            self._set(key, original, value)
+        except NNStudioError as error:
+            self.show_values()
+            show_message(self._error, str(error))
+
+    def _set(self, key: str, original: Any, given: Any) -> None:
+        others = {name: each for name, each in self.settings.parameters.items() if name != key}
+        value = getattr(load_target(self.settings.target, others | {key: given}).parameters, key)
+        self.document.edit(f"Set {key}", parameters=others if value == original else others | {key: value})
+
+
+def _assumptions(target: AnyTarget) -> Fold:
+    fold, description = Fold("Assumptions and error", is_open=False, is_minor=True), target.description
+    if known := description.known_error:
+        tip = "The ratio between estimated and published figures, with each network left out of the fit in turn"
+        fold.add(
+            fact(
+                "Error",
+                f"typically {known.typical:.2f}×, at worst {known.worst:.2f}×, on {known.networks} networks",
+                tip,
+            )
+        )
+    else:
+        fold.add(fact("Error", "not known"))
+    for assumption in description.assumptions:
+        fold.say(f"• {assumption}", "")
+    for source in description.sources:
+        fold.say(f"Source: {source}")
+    return fold
