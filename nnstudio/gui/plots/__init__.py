@@ -1,0 +1,1 @@
+"""Plots, for the window and for saved pictures alike."""
