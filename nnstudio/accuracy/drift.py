@@ -36,7 +36,10 @@ class Drift:
     @property
     def worst_output(self) -> str:
         """The core's output with the worst channel."""
-        levels = {name: self.scores[name].worst_channel_sqnr_db for name in self.core_outputs}
+        return self.worst_of(self.core_outputs)
+
+    def worst_of(self, tensors: Sequence[str]) -> str:
+        levels = {name: self.scores[name].worst_channel_sqnr_db for name in tensors}
         return min(levels, key=lambda name: -math.inf if math.isnan(levels[name]) else levels[name])
 
     def tensors(self, name: str, sample: int, progress: Progress) -> tuple[Any, Any]:
