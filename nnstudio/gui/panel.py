@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QStackedLayout, QWidget
+from PySide6.QtWidgets import QSplitter, QStackedLayout, QWidget
 
 from nnstudio.document.document import Document
 from nnstudio.errors import NNStudioError
@@ -135,3 +135,11 @@ class Panel(QWidget):
                 self.document.jobs.failed.emit(error)
             else:
                 self.document.noticed.emit(f"Saved {path}")
+
+
+def side_by_side(plot: QWidget, table: QWidget) -> QSplitter:
+    splitter = QSplitter(childrenCollapsible=False)
+    splitter.addWidget(plot)
+    splitter.addWidget(table)
+    splitter.setSizes([5600, 4400])  # more than any window has, so they act as shares
+    return splitter

@@ -7,13 +7,14 @@ from PySide6.QtCore import (
     QAbstractTableModel,
     QItemSelection,
     QItemSelectionModel,
+    QLocale,
     QModelIndex,
     QPersistentModelIndex,
     Qt,
     Signal,
 )
 from PySide6.QtGui import QKeyEvent, QKeySequence, QResizeEvent
-from PySide6.QtWidgets import QApplication, QLineEdit, QTableView
+from PySide6.QtWidgets import QApplication, QLineEdit, QStyledItemDelegate, QTableView
 
 from nnstudio.document.document import Document
 from nnstudio.gui.widgets import plain_tooltip
@@ -87,6 +88,13 @@ def _by(key: str) -> Callable[[Row], tuple[bool, Any]]:
     return lambda row: (True, row[key].casefold()) if isinstance(row[key], str) else (False, row[key])
 
 
+class _Padded(QStyledItemDelegate):
+    """Keeps a number, which stands to the right, clear of the text in the next column."""
+
+    def displayText(self, value: Any, locale: QLocale | QLocale.Language) -> str:
+        return f" {value} "
+
+
 class TableView(QTableView):
     row_chosen = Signal(object)  # by the user, with the table's Row
 
@@ -96,10 +104,12 @@ class TableView(QTableView):
         self._table = Table("", (), ())
         self._model = _Rows()
         self._is_syncing = False
-        self.filter_box = QLineEdit(placeholderText="Filter rows", clearButtonEnabled=True, maximumWidth=170)
+        self.filter_box = QLineEdit(placeholderText="Filter rows", clearButtonEnabled=True)
+        self.filter_box.setFixedWidth(140)
         self.filter_box.setAccessibleName("Filter rows")
         self.filter_box.textChanged.connect(self._rearrange)
         self.setModel(self._model)
+        self.setItemDelegate(_Padded(self))
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
@@ -163,7 +173,8 @@ class TableView(QTableView):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if not event.matches(QKeySequence.StandardKey.Copy):
-            return super().keyPressEvent(event)
+            super().keyPressEvent(event)
+            return
         columns = self._model.columns
         lines = [[column.title for column in columns]]
         lines += [[_copied(column, row) for column in columns] for row in self.selected_rows or self.shown_rows]
@@ -194,7 +205,7 @@ class TableView(QTableView):
         widths = []
         for index, column in enumerate(self._model.columns):
             text_px = min(_TEXT_WIDTH_PX, max((width_of(column.text(row)) for row in measured), default=0))
-            needed_px = max(text_px, width_of(column.title) + 8) + _CELL_PADDING_PX
+            needed_px = max(text_px, width_of(column.title)) + _CELL_PADDING_PX
             widths.append(needed_px if may_shrink else max(needed_px, self.columnWidth(index)))
         spare_px = max(0, self.viewport().width() - sum(widths))
         for index, width in enumerate(widths):

@@ -9,7 +9,7 @@ from typing import Any
 from nnstudio.findings import Finding
 from nnstudio.pipeline.run import Run
 from nnstudio.report.tables import models_table
-from nnstudio.units import format_bytes, format_count, format_db, format_fps, format_time, plural
+from nnstudio.units import UNKNOWN, format_bytes, format_count, format_db, format_fps, format_time, plural
 
 REPORT_VERSION = 1
 _JSON_INFINITY = 999.0  # JSON has no infinity, and only decibels reach it
@@ -88,6 +88,16 @@ def fit_line(run: Run) -> str:
 def speed_line(run: Run) -> str:
     timing, error = run.timing, run.program.target.error_label
     return f"{format_fps(timing.fps)}, latency {format_time(timing.latency_s)} (estimated, {error})"
+
+
+def network_line(run: Run) -> str:
+    """The totals for a batch, on a target that runs layer after layer."""
+    timing, frames = run.timing, run.program.workload.batch
+    known = [each.cycles for each in timing.layers if each.cycles is not None]
+    cycles = f"{frames * sum(known):,}" if len(known) == len(timing.layers) else UNKNOWN
+    total_s = frames / timing.fps if frames > 1 and timing.fps else timing.latency_s
+    totals = (plural(frames, "frame"), f"{cycles} cycles", f"total latency {format_time(total_s)}")
+    return f"Network: {' · '.join(totals)} · {format_fps(timing.fps)}"
 
 
 def drift_line(run: Run) -> str:

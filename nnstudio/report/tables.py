@@ -1,12 +1,16 @@
 """The tables of a run."""
 
+from collections.abc import Sequence
+
 from nnstudio.accuracy.drift import Drift
 from nnstudio.accuracy.network import EXACT
 from nnstudio.accuracy.scores import Score
 from nnstudio.compiler.program import Program
 from nnstudio.pipeline.run import Run
 from nnstudio.report.table import Column, Row, Table
+from nnstudio.report.utilization import RESOURCES, resources_of
 from nnstudio.simulator.simulate import model_shares
+from nnstudio.targets.timing import Cluster
 from nnstudio.units import UNKNOWN, format_bytes, format_count, format_db, format_time
 
 SQNR_HELP = "Signal-to-noise ratio against the CPU. Higher is better: each 6 dB is one more bit, and 0 dB is no signal."
@@ -24,7 +28,7 @@ SCORE_COLUMNS = (
 
 
 def run_tables(run: Run) -> list[Table]:
-    tables = [layers_table(run), utilization_table(run), transfers_table(run), findings_table(run)]
+    tables = [layers_table(run), utilization_table(run.timing.clusters), transfers_table(run), findings_table(run)]
     if len(run.settings.models) > 1:
         tables.append(models_table(run))
     if run.drift:
@@ -75,14 +79,15 @@ def layers_table(run: Run) -> Table:
     return Table("layers", columns, rows)
 
 
-def utilization_table(run: Run) -> Table:
-    keys = [f"{resource}_pct" for resource in ("control", "compute", "memory", "busy")]
+def utilization_table(clusters: Sequence[Cluster]) -> Table:
+    keys = [f"{resource}_pct" for resource in RESOURCES]
     rows = [
         {"group": each.group, "cluster": each.name, "layers": len(each.layers), "basis": "estimated"}
         | {key: getattr(each, key) for key in keys}
-        for each in run.timing.clusters
+        for each in clusters
     ]
-    shares = [Column(key, key.removesuffix("_pct").title(), "{:.1f}%".format) for key in keys]
+    present = resources_of(clusters)
+    shares = [Column(f"{each}_pct", each.title() if each in present else "", "{:.1f}%".format) for each in RESOURCES]
     return Table(
         "utilization",
         [Column("group", "Group"), Column("cluster", "Cluster"), *shares, Column("layers", "Layers"), BASIS],

@@ -6,15 +6,13 @@ from pathlib import Path
 
 from nnstudio.compiler.program import Plan
 from nnstudio.graph.crop import Partition
-from nnstudio.graph.drawing.diagram import diagram_of
-from nnstudio.graph.drawing.layout import lay_out
+from nnstudio.graph.drawing.layout import Layout
 from nnstudio.graph.ir import Graph
 from nnstudio.graph.operators import macs_of
 from nnstudio.gui.graph_view.export import export_drawing
 from nnstudio.gui.graph_view.overlay import Marks, Overlay, operator_overlay
 from nnstudio.gui.theme import LIGHT
 from nnstudio.pipeline.run import Run
-from nnstudio.progress import Progress
 from nnstudio.units import format_count, format_db, format_time
 
 COLOURINGS = ("operator", "device", "MACs", "latency", "drift", "own error")
@@ -80,9 +78,11 @@ def marks_for(plan: Plan | None, run: Run | None, with_regions: bool = False) ->
     return Marks(cut.host, cut.starts, cut.ends, cut.missing, flagged, regions, tuple(summaries))
 
 
-def export_graph_picture(run: Run, path: Path, progress: Progress) -> None:
+def export_graph_picture(run: Run, layout: Layout, path: Path) -> None:
     graph, target = run.program.graph, run.program.target
-    diagram = diagram_of(graph, progress)
     title = f"{graph.name} on {target.name}: latency per layer (estimated, {target.error_label})"
-    layout = lay_out(diagram, diagram.default_open, progress=progress)
     export_drawing(layout, path, LIGHT, _latency(run), marks_for(run.program.plan, run), title)
+
+
+def export_cropped_graph(graph: Graph, parts: Partition, layout: Layout, path: Path, width_px: int | None) -> None:
+    export_drawing(layout, path, LIGHT, operator_overlay(graph), crop_marks(parts), graph.name, width_px=width_px)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyqtgraph as pg
 from pyqtgraph.GraphicsScene.mouseEvents import MouseClickEvent
 from PySide6.QtCore import QCoreApplication, QEvent, QPoint, QPointF, QRect, Qt, Signal
-from PySide6.QtGui import QColor, QFont, QHelpEvent, QImage, QPainter
+from PySide6.QtGui import QColor, QFont, QHelpEvent, QImage, QMouseEvent, QPainter
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from nnstudio.files import replacing
@@ -66,6 +66,14 @@ class Plot(pg.PlotWidget):
             return True
         return super().viewportEvent(event)
 
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        super().mousePressEvent(event)
+        event.accept()  # pyqtgraph handles clicks without saying so, and they would go on to the parent
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        event.accept()
+
     def _data_point(self, in_scene: QPointF) -> QPointF | None:
         is_inside = self.view_box.sceneBoundingRect().contains(in_scene)
         return self.view_box.mapSceneToView(in_scene) if is_inside else None
@@ -92,24 +100,27 @@ def save_slide(widget: QWidget, path: Path, caption: Caption) -> None:
     image = QImage(*SLIDE_PX, QImage.Format.Format_RGB32)
     image.setDevicePixelRatio(SLIDE_PX[0] / _PAGE.width())
     image.fill(QColor(LIGHT.panel))
-    _lay_out_unseen(widget)
+    holder = QWidget()
+    _lay_out_unseen(widget, holder)
     with QPainter(image) as painter:
         _write(painter, _TITLE, caption.title, 20, QFont.Weight.DemiBold, LIGHT.text)
         _write(painter, _SUBTITLE, caption.subtitle, 13, QFont.Weight.Normal, LIGHT.muted)
         widget.render(painter, _BODY.topLeft(), renderFlags=QWidget.RenderFlag.DrawChildren)
-    widget.hide()
-    widget.deleteLater()
+    holder.hide()
+    holder.deleteLater()
     with replacing(path) as scratch:
         if not image.save(str(scratch), "PNG", _PNG_QUALITY):  # type: ignore[call-overload]
             raise OSError("the picture could not be saved")
 
 
-def _lay_out_unseen(widget: QWidget) -> None:
+def _lay_out_unseen(widget: QWidget, holder: QWidget) -> None:
     """A widget that was never shown keeps its default size, and an axis learns its width only by being painted."""
-    widget.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
-    widget.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
+    holder.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
+    holder.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
+    widget.setParent(holder)
     widget.setFixedSize(_BODY.size())
-    widget.show()
+    holder.resize(_BODY.size())
+    holder.show()
     for _ in range(2):
         widget.grab()
         QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)

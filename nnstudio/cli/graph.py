@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nnstudio.cli import options
+from nnstudio.cli.terminal import progress_bar
+from nnstudio.compiler.plan import crop
+from nnstudio.errors import InputError
+from nnstudio.files import refuse_to_overwrite
+from nnstudio.graph.drawing.diagram import diagram_of
+from nnstudio.graph.drawing.layout import lay_out
+from nnstudio.gui.startup import offscreen_application
+from nnstudio.pipeline.steps import load
+from nnstudio.targets.catalog import load_target
+
+
+@click.command("graph")
+@options.one_model
+@click.option("-o", "--output", "path", type=options.PATH, metavar="FILE", required=True, help="A .png or .svg file.")
+@options.together(options.loading, options.cropping)
+@click.option("--expand", is_flag=True, help="Open every group. By default a large graph keeps some closed.")
+@click.option("--horizontal", is_flag=True, help="Draw from left to right.")
+@click.option("--width", "width_px", type=click.IntRange(min=1), metavar="PIXELS", help="The picture's width.")
+def command(path: Path, expand: bool, horizontal: bool, width_px: int | None, **flags: Any) -> None:
+    """Draw the graph, with what a crop leaves on the host in grey."""
+    if path.suffix.lower() not in (".png", ".svg"):
+        raise InputError(f"Cannot tell the format of {path.name}. End its name with .png or .svg.")
+    settings = options.settings_from(flags)
+    refuse_to_overwrite(path, settings.models)
+    offscreen_application()
+    from nnstudio.gui.graph_view.figures import export_cropped_graph
+
+    with progress_bar() as progress:
+        graph = load(settings, progress)
+        parts = crop(graph, settings, load_target(settings.target, settings.parameters))
+        diagram = diagram_of(graph, progress)
+        layout = lay_out(diagram, diagram.all_groups if expand else diagram.default_open, horizontal, progress)
+        progress.report("Drawing")
+        export_cropped_graph(graph, parts, layout, path, width_px)
+    click.echo(f"Written to {path}")

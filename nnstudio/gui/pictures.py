@@ -1,0 +1,45 @@
+"""All of a run's pictures. The slow part needs no Qt, so that a worker can do it first."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from nnstudio.graph.drawing.diagram import diagram_of
+from nnstudio.graph.drawing.layout import Layout, lay_out
+from nnstudio.gui.graph_view.figures import export_graph_picture
+from nnstudio.gui.results.drift_pictures import DriftPictures, draw_drift_pictures, prepare_drift_pictures
+from nnstudio.gui.results.latency import save_latency_picture
+from nnstudio.gui.results.utilization import save_utilization_picture
+from nnstudio.pipeline.run import Run
+from nnstudio.progress import Progress
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    run: Run
+    layout: Layout
+    drift: DriftPictures | None
+
+
+def prepare_pictures(run: Run, progress: Progress) -> Prepared:
+    """On any thread."""
+    diagram = diagram_of(run.program.graph, progress)
+    layout = lay_out(diagram, diagram.default_open, progress=progress)
+    return Prepared(run, layout, prepare_drift_pictures(run, progress) if run.drift else None)
+
+
+def draw_pictures(prepared: Prepared, folder: Path) -> None:
+    """On the GUI's thread."""
+    run = prepared.run
+    export_graph_picture(run, prepared.layout, folder / "graph.png")
+    save_latency_picture(run, folder / "latency.png")
+    if not run.program.target.is_pipelined:
+        save_latency_picture(run, folder / "timeline.png", as_timeline=True)
+    save_utilization_picture(run, folder / "utilization.png")
+    if prepared.drift is not None:
+        draw_drift_pictures(prepared.drift, folder)
+
+
+def write_pictures(run: Run, folder: Path, progress: Progress) -> None:
+    prepared = prepare_pictures(run, progress)
+    progress.report("Drawing pictures")
+    draw_pictures(prepared, folder)

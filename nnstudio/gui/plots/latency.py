@@ -1,0 +1,71 @@
+"""One bar for each layer and transfer, stacked by what the time is spent on."""
+
+import math
+
+import numpy as np
+import pyqtgraph as pg
+
+from nnstudio.gui.plots.steps import Step, StepPlot, time_unit
+from nnstudio.gui.theme import LIGHT, Theme
+
+_HEADROOM = 1.1
+_MOST_BARS_WITH_GAPS = 150  # beyond that, gaps are thinner than a pixel and only make stripes
+
+
+class LatencyPlot(StepPlot):
+    def __init__(self, theme: Theme = LIGHT) -> None:
+        super().__init__(theme)
+        self._heights = np.zeros(0)
+        self._band = pg.BarGraphItem(x=[], height=[], width=1)
+        self._band.setZValue(-1)
+        self._pointers = pg.ScatterPlotItem(symbol="t", size=9, pen=None)
+        self.plotItem.showGrid(y=True, alpha=0.35)
+        self.plotItem.getAxis("left").setStyle(maxTickLevel=0)
+        self.plotItem.getAxis("bottom").setStyle(maxTickLevel=0)
+        self.view_box.sigXRangeChanged.connect(self._fit_height)
+
+    def draw_steps(self) -> None:
+        count = len(self.steps)
+        unit_s, symbol = time_unit(max((step.time_s for step in self.steps), default=0))
+        places, tops = np.arange(1, count + 1), np.zeros(count)
+        width = 0.8 if count <= _MOST_BARS_WITH_GAPS else 1.0
+        for part, colour in self.colours.items():
+            heights = np.array([(step.parts_s or {}).get(part, 0.0) for step in self.steps]) / unit_s
+            if (has := heights > 0).any():
+                bars = {"x": places[has], "y0": tops[has], "height": heights[has], "width": width}
+                self.plotItem.addItem(pg.BarGraphItem(**bars, brush=colour, pen=pg.mkPen(None)))
+            tops = tops + heights
+        self._heights = tops
+        unknown = [at + 1 for at, step in enumerate(self.steps) if step.parts_s is None]
+        self.mark_unknown(unknown, [self._ceiling(tops) / 2] * len(unknown))
+        self.plotItem.addItem(self._band)
+        self.plotItem.addItem(self._pointers)
+        self.draw_selection()
+        self.label_axes("Layers and transfers, in the network's order", f"Time per frame ({symbol})")
+        self.view_box.setLimits(xMin=0.3, xMax=count + 0.7, minXRange=min(6, count))
+        self.view_box.setXRange(0.3, count + 0.7, padding=0)
+        self._fit_height()
+
+    def draw_selection(self) -> None:
+        places = [at + 1 for at in self.selected]
+        self._pointers.setData(places, self._heights[self.selected], brush=self.theme.text)
+        self._band.setVisible(bool(places))
+        if places:
+            shade = self.theme.selection
+            self._band.setOpts(x=places, height=self._ceiling(self._heights), brush=shade, pen=shade)
+            left, right = self.view_box.viewRange()[0]
+            if not any(left <= place <= right for place in places):
+                self.view_box.translateBy(x=places[0] - (left + right) / 2)
+
+    def step_at(self, x: float, y: float) -> Step | None:
+        return self.steps[round(x) - 1] if 1 <= round(x) <= len(self.steps) else None
+
+    def _fit_height(self) -> None:
+        """To the bars in view, so that zooming away from a tall one shows the others."""
+        left, right = self.view_box.viewRange()[0]
+        in_view = self._heights[max(0, math.ceil(left) - 1) : math.floor(right)]
+        self.view_box.setYRange(0, self._ceiling(in_view), padding=0)
+
+    @staticmethod
+    def _ceiling(heights: np.ndarray) -> float:
+        return float(heights.max(initial=0)) * _HEADROOM or 1.0

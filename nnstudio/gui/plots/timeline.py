@@ -1,0 +1,67 @@
+"""One frame along a time axis, with a lane for each device and one for transfers."""
+
+import pyqtgraph as pg
+
+from nnstudio.gui.plots.steps import TRANSFERS, Step, StepPlot, time_unit
+from nnstudio.gui.theme import LIGHT, Theme
+
+_BAR_HEIGHT = 0.6
+_REACH_PX = 3  # a step thinner than a pixel can still be pointed at
+
+
+class TimelinePlot(StepPlot):
+    def __init__(self, theme: Theme = LIGHT) -> None:
+        super().__init__(theme)
+        self.lanes: list[str] = []
+        self._unit_s = 1.0
+        self._outline = pg.BarGraphItem(x0=[], width=[], y=[], height=1)
+        self.view_box.invertY()
+        self.plotItem.showGrid(x=True, alpha=0.35)
+        self.plotItem.getAxis("bottom").setStyle(maxTickLevel=0)
+
+    def draw_steps(self) -> None:
+        self.lanes = sorted(dict.fromkeys(step.lane for step in self.steps), key=lambda lane: lane == TRANSFERS)
+        end_s = max((step.start_s + step.time_s for step in self.steps), default=0)
+        self._unit_s, symbol = time_unit(end_s)
+        starts = [step.start_s / self._unit_s for step in self.steps]
+        rows = [self.lanes.index(step.lane) for step in self.steps]
+        for part, colour in self.colours.items():
+            widths = [(step.parts_s or {}).get(part, 0.0) / self._unit_s for step in self.steps]
+            if bars := [bar for bar in zip(starts, widths, rows, strict=True) if bar[1]]:
+                x0, width, y = zip(*bars, strict=True)
+                self.plotItem.addItem(
+                    pg.BarGraphItem(x0=x0, width=width, y=y, height=_BAR_HEIGHT, brush=colour, pen=colour)
+                )
+            starts = [start + width for start, width in zip(starts, widths, strict=True)]
+        unknown = [at for at, step in enumerate(self.steps) if step.parts_s is None]
+        self.mark_unknown([starts[at] for at in unknown], [rows[at] for at in unknown])
+        self.plotItem.addItem(self._outline)
+        self.draw_selection()
+        self.plotItem.getAxis("left").setTicks([list(enumerate(self.lanes))])
+        self.label_axes(f"Time since the frame began ({symbol})")
+        end = end_s / self._unit_s or 1.0
+        self.view_box.setLimits(xMin=-0.01 * end, xMax=1.01 * end)
+        self.view_box.setRange(xRange=(-0.01 * end, 1.01 * end), yRange=(-0.5, len(self.lanes) - 0.5), padding=0)
+
+    def draw_selection(self) -> None:
+        chosen = [self.steps[at] for at in self.selected]
+        self._outline.setVisible(bool(chosen))
+        if chosen:
+            self._outline.setOpts(
+                x0=[step.start_s / self._unit_s for step in chosen],
+                width=[step.time_s / self._unit_s for step in chosen],
+                y=[self.lanes.index(step.lane) for step in chosen],
+                height=_BAR_HEIGHT + 0.15,
+                brush=pg.mkBrush(None),
+                pen=pg.mkPen(self.theme.text, width=2),
+            )
+
+    def step_at(self, x: float, y: float) -> Step | None:
+        if not 0 <= round(y) < len(self.lanes):
+            return None
+
+        def distance_s(step: Step) -> float:
+            return max(step.start_s - x * self._unit_s, x * self._unit_s - step.start_s - step.time_s)
+
+        nearest = min((step for step in self.steps if step.lane == self.lanes[round(y)]), key=distance_s)
+        return nearest if distance_s(nearest) <= _REACH_PX * self.view_box.viewPixelSize()[0] * self._unit_s else None

@@ -1,0 +1,91 @@
+"""Where a frame's time goes: bars or a timeline, beside the table of layers."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtWidgets import QStackedWidget, QVBoxLayout, QWidget
+
+from nnstudio.document.document import Document
+from nnstudio.gui.panel import Panel, side_by_side
+from nnstudio.gui.plots.base import caption_of, save_slide
+from nnstudio.gui.plots.latency import LatencyPlot
+from nnstudio.gui.plots.steps import StepPlot, steps_of
+from nnstudio.gui.plots.timeline import TimelinePlot
+from nnstudio.gui.style import current_theme
+from nnstudio.gui.table_view import TableView
+from nnstudio.gui.widgets import Choice, ElidedLabel, column, surface
+from nnstudio.pipeline.run import Run
+from nnstudio.report.summary import network_line
+from nnstudio.report.table import Table
+from nnstudio.report.tables import layers_table
+from nnstudio.units import format_fps, format_time
+
+# The table is narrow here, so what the tab is about comes first.
+_FIRST_COLUMNS = ("layer", "latency_s", "cycles", "limited_by")
+
+
+class LatencyPanel(Panel):
+    title = "Latency"
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.bars, self.timeline = LatencyPlot(), TimelinePlot()
+        self.table_view = TableView(document)
+        self.view_choice = Choice(self._switch, (("Bars", self.bars), ("Timeline", self.timeline)), "How time is drawn")
+        self.summary, self.network_row = ElidedLabel(role="muted"), ElidedLabel(role="heading")
+        self._charts = QStackedWidget()
+        for plot in (self.bars, self.timeline):
+            self._charts.addWidget(surface(_with_key(plot)))
+            plot.layer_chosen.connect(lambda name: document.select_layers([name]))
+        for tool in (self.view_choice, self.table_view.filter_box, self.summary):
+            self.tools.addWidget(tool)
+        self.body.addWidget(side_by_side(self._charts, surface(column(self.network_row, self.table_view))))
+
+    def refresh(self) -> None:
+        if (run := self.document.run) is None:
+            return
+        target = run.program.target
+        # A pipeline's layers all run at once, so neither their order in time nor their sum means anything.
+        self.view_choice.setVisible(not target.is_pipelined)
+        self.network_row.setVisible(not target.is_pipelined)
+        if target.is_pipelined:
+            self.view_choice.show_value(self.bars)
+        self.network_row.setText(network_line(run))
+        self.summary.setText(f"Estimated, {target.error_label}. {run.timing.limit.message}")
+        table = layers_table(run)
+        first = [each for key in _FIRST_COLUMNS for each in table.columns if each.key == key]
+        self.table_view.show_table(replace(table, columns=list(dict.fromkeys((*first, *table.columns)))))
+        self._switch(self.view_choice.value)
+
+    def show_selection(self) -> None:
+        self.view_choice.value.show_selection(self.document.selected_layers)
+        self.table_view.show_selection()
+
+    def table(self) -> Table | None:
+        return self.document.run and layers_table(self.document.run)
+
+    def save_picture(self, path: Path) -> None:
+        if run := self.document.run:
+            save_latency_picture(run, path, as_timeline=self.view_choice.value is self.timeline)
+
+    def _switch(self, plot: StepPlot) -> None:
+        self._charts.setCurrentIndex(self.view_choice.currentIndex())
+        if run := self.document.run:
+            plot.set_theme(current_theme())
+            plot.show_steps(steps_of(run.timing))
+            plot.show_selection(self.document.selected_layers)
+
+
+def save_latency_picture(run: Run, path: Path, as_timeline: bool = False) -> None:
+    plot, page = TimelinePlot() if as_timeline else LatencyPlot(), QWidget()
+    plot.show_steps(steps_of(run.timing))
+    page.setLayout(_with_key(plot))
+    speed = f"{format_fps(run.timing.fps)}, latency {format_time(run.timing.latency_s)}"
+    save_slide(page, path, caption_of(run, f"{'Timeline of a frame' if as_timeline else 'Time per layer'}: {speed}"))
+
+
+def _with_key(plot: StepPlot) -> QVBoxLayout:
+    layout = column(plot.key)
+    layout.setSpacing(0)
+    layout.addWidget(plot, 1)
+    return layout

@@ -1,0 +1,49 @@
+import pytest
+from PySide6.QtCore import Qt
+
+from nnstudio.findings import Finding
+from nnstudio.gui.plots.latency import LatencyPlot
+from nnstudio.gui.plots.steps import steps_of
+from nnstudio.gui.plots.timeline import TimelinePlot
+from nnstudio.targets.timing import LayerTiming, Timing, Transfer
+
+LAYERS = (
+    LayerTiming("conv", "DSP", {"compute": 3000, "<i>memory": 1000}, 1e6, start_s=1e-3),
+    LayerTiming("nms", "CPU", {"compute": 2000}, 1e6, start_s=6e-3),
+    LayerTiming("custom", "CPU", None, 1e6, start_s=8e-3),
+)
+TRANSFERS = (
+    Transfer("link input", "", 10, 1e-3),
+    Transfer("dequantize", "boxes", 10, 1e-3, 5e-3, before="nms"),
+    Transfer("link output", "", 10, 1e-3, 8e-3),
+)
+STEPS = steps_of(Timing(None, None, LAYERS, (), TRANSFERS, Finding("layer", None, "")))
+
+
+def shown(qtbot, plot):
+    qtbot.addWidget(plot)
+    plot.show_steps(STEPS)
+    plot.show()
+    qtbot.waitExposed(plot)
+    return plot
+
+
+def test_transfers_stand_where_they_happen():
+    assert [step.name for step in STEPS] == ["link input", "conv", "dequantize", "nms", "custom", "link output"]
+
+
+def test_a_bar_names_its_parts_and_an_unknown_cost_is_not_zero(qtbot):
+    plot = shown(qtbot, LatencyPlot())
+    assert "compute: 3 ms (75%)" in plot.details_at(2, 0)
+    assert plot.details_at(5, 0).endswith("Cost unknown")
+    assert "unknown" in plot.key.text()
+    assert "<i>" not in plot.key.text()
+
+
+@pytest.mark.parametrize(("time_ms", "lane", "layer"), [(3, 0, "conv"), (7, 1, "nms"), (5.5, 2, "nms"), (3, 1, "")])
+def test_a_click_in_a_lane_chooses_what_runs_there_then(qtbot, time_ms, lane, layer):
+    plot = shown(qtbot, TimelinePlot())
+    assert plot.lanes == ["DSP", "CPU", "transfers"]
+    with qtbot.waitSignal(plot.layer_chosen) as chosen:
+        qtbot.mouseClick(plot.viewport(), Qt.LeftButton, pos=plot.pixel_at(time_ms, lane))
+    assert chosen.args == [layer]
