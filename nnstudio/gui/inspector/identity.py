@@ -25,6 +25,8 @@ class IdentitySection(SubjectSection):
         if not self.subject.is_model:
             start = button("Start here", partial(cropping.start_at, self.document), "Leave what is before on the host")
             end = button("End here", partial(cropping.end_at, self.document), "Leave what is after on the host")
+            start.setEnabled(bool(cropping.selected_cut(self.document, at_start=True)))
+            end.setEnabled(bool(cropping.selected_cut(self.document, at_start=False)))
             self.add(row(start, end, None))
 
     def _names(self) -> tuple[str, str]:

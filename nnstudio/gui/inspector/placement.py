@@ -31,9 +31,13 @@ class PlacementSection(SubjectSection):
             return
         run = None if self.document.run_is_stale else self.document.run
         if run and (timed := run.timing.by_layer.get(layer.name)):
-            clusters = [f"{each.group} {each.name}" for each in run.timing.clusters if layer.name in each.layers]
-            if where := format_names(clusters) or timed.region:
+            by_group: dict[str, list[str]] = {}
+            for cluster in (each for each in run.timing.clusters if layer.name in each.layers):
+                by_group.setdefault(cluster.group, []).append(cluster.name)
+            places = [f"{group}: {format_names(names)}" for group, names in by_group.items()]
+            if where := "\n".join(places) or timed.region:
                 self.add(fact("Where", where))
-        self.say(verdict.reason)
+        if verdict.reason:
+            self.add(fact("Why" if verdict.device is None else "Rule", verdict.reason))
         self.say(verdict.approximation, "warning")
         self.say(verdict.defect, "bad")

@@ -19,7 +19,8 @@ class Fold(QWidget):
 
     def __init__(self, title: str, is_open: bool = True, is_minor: bool = False) -> None:
         super().__init__()
-        self.heading = QToolButton(text=title, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.heading = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.heading.setText(title)
         self.heading.setProperty("section", not is_minor)
         self.heading.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.heading.clicked.connect(lambda: self.set_open(not self.is_open))
@@ -27,12 +28,14 @@ class Fold(QWidget):
         self.remark.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.body = column()
         self.body.setSpacing(4)
-        self._content = surface(self.body)
+        self.pinned = column()  # above `body`, for controls that must keep the focus when that is built again
+        self._content = surface(column(self.pinned, self.body))
         top = row(self.heading)
         top.addWidget(self.remark, 1)
         self.setLayout(layout := column(top, self._content))
         layout.setSpacing(2)
         self.set_open(is_open)
+        self.heading.setMinimumSize(self.heading.sizeHint())  # squeezed while rows arrive, its icon cannot be drawn
 
     @property
     def is_open(self) -> bool:
@@ -98,7 +101,9 @@ class SectionStack(QScrollArea):
     empty_text = ""
 
     def __init__(self, document: Document, kinds: Iterable[type[Section]]) -> None:
-        super().__init__(widgetResizable=True, frameShape=QFrame.Shape.NoFrame, minimumWidth=_NARROWEST_PX)
+        super().__init__(widgetResizable=True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setMinimumWidth(_NARROWEST_PX)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.sections = [kind(document) for kind in kinds]
         self._empty = label(self.empty_text, "muted", wrap=True)

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QLayout
 
-from nnstudio.graph.ir import Node
+from nnstudio.graph.ir import Node, bodies
 from nnstudio.gui.inspector.rows import Link, add_listed, entry, fact
 from nnstudio.gui.inspector.subject import SubjectSection
 from nnstudio.report.descriptions import totals_of
@@ -26,6 +26,8 @@ class TotalsSection(SubjectSection):
             fact("MACs", format_count(totals["macs"]), "Multiply-accumulates for one frame"),
             fact("Weights", f"{format_count(totals['weights'])}, {format_bytes(totals['weight_bytes'])} as stored"),
         )
+        if any(bodies(node.proto) for node in self.subject.nodes or graph.nodes):
+            self.say("What lies inside If and Loop bodies is not counted.")
         for notice in graph.notices if self.subject.is_model else ():
             self.say(notice, "warning")
 

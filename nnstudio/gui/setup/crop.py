@@ -2,36 +2,40 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QLayout
+from PySide6.QtWidgets import QCheckBox, QLayout
 
+from nnstudio.document.cropping import clear_cut, complete_cut
+from nnstudio.document.document import Document
 from nnstudio.graph.crop import Partition
 from nnstudio.gui.inspector.rows import Link, add_listed, entry, fact
 from nnstudio.gui.setup.form import FormSection, small_button
-from nnstudio.gui.widgets import button, row
-from nnstudio.units import UNKNOWN, format_bytes, format_count, format_names, plural
+from nnstudio.gui.widgets import button, plain_tooltip, row
+from nnstudio.units import format_bytes, format_count, format_names, plural
 
 
 class CropSection(FormSection):
     title = "Crop"
 
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self._autocrop = QCheckBox("Autocrop")
+        self._autocrop.setToolTip(plain_tooltip("Find the cut from the model's structure and the target's rules"))
+        self._autocrop.clicked.connect(lambda: document.edit("Autocrop", autocrop=self._autocrop.isChecked()))
+        self._clear = button("Clear", partial(clear_cut, document), "Crop nothing")
+        self.pinned.addLayout(row(self._autocrop, None, self._clear))
+
+    def show_values(self) -> None:
+        self._autocrop.setChecked(self.settings.autocrop)
+        self._clear.setEnabled(any((self.settings.autocrop, self.settings.inputs, self.settings.outputs)))
+
     def source(self) -> object:
         if self.document.settings is None:
             return None
-        return self.settings.inputs, self.settings.outputs, self.document.plan, self.document.current_plan is None
+        return self.settings.inputs, self.settings.outputs, self._partition()
 
     def build(self) -> None:
-        edit = self.document.edit
-        tip = "Find the cut from the model's structure and the target's rules. Your own points take its place."
-        autocrop = self.check_box(
-            "Autocrop", lambda: self.settings.autocrop, lambda on: edit("Autocrop", autocrop=on), tip
-        )
-        clear = button("Clear", partial(edit, "Clear crop", inputs=(), outputs=(), autocrop=False), "Crop nothing")
-        self.on_change(
-            lambda: clear.setEnabled(any((self.settings.autocrop, self.settings.inputs, self.settings.outputs)))
-        )
-        self.add(row(autocrop, None, clear))
-        parts = plan.partition if (plan := self.document.current_plan) else None
-        found = {"inputs": parts.starts, "outputs": parts.ends} if parts else {}
+        parts = self._partition()
+        found = {"inputs": parts.starts, "outputs": parts.ends} if parts and self.settings.autocrop else {}
         for side, caption in (("inputs", "Starts at"), ("outputs", "Ends at")):
             given = getattr(self.settings, side)
             if points := given or found.get(side, ()):
@@ -40,6 +44,11 @@ class CropSection(FormSection):
         if parts:
             self._add_figures(parts)
         self.say("To add a point, select an edge or a node and press S to start there, or E to end there.")
+
+    def _partition(self) -> Partition | None:
+        """The earlier one stays while the next is made, so that the rows below do not jump with every edit."""
+        plan = self.document.current_plan if self.document.problem else self.document.plan
+        return plan.partition if plan else None
 
     def _point_row(self, side: str, is_removable: bool, name: str) -> QLayout:
         link = Link(name, partial(self._select, name))
@@ -58,13 +67,11 @@ class CropSection(FormSection):
     def _add_figures(self, parts: Partition) -> None:
         def size(names: tuple[str, ...]) -> str:
             is_known = all(parts.graph.tensors[name].is_static for name in names)
-            return format_bytes(parts.bytes_of(names)) if is_known else UNKNOWN
+            return format_bytes(parts.bytes_of(names)) if is_known else "?"
 
         if missing := (*parts.missing_starts, *parts.missing_ends):
             self.say(f"The cut is incomplete: it misses {format_names(missing, 4)}.", "bad")
-            inputs = (*parts.starts, *parts.missing_starts) if parts.missing_starts else self.settings.inputs
-            outputs = (*parts.ends, *parts.missing_ends) if parts.missing_ends else self.settings.outputs
-            complete = partial(self.document.edit, "Complete the cut", inputs=inputs, outputs=outputs)
+            complete = partial(complete_cut, self.document, parts)
             self.add(row(button("Add the missing points", complete), None))
         crossing = f"{size(parts.core.inputs)} in, {size(parts.core.outputs)} out"
         host = f"{plural(len(parts.host_ids), 'node')}, {format_count(parts.host_macs)} MACs"

@@ -36,7 +36,8 @@ class TextField(QLineEdit):
     """Writes on Enter or on leaving. Text that is refused stays, with the reason in `error`; Escape drops it."""
 
     def __init__(self, write: Callable[[str], object], hint: str = "", tip: str = "") -> None:
-        super().__init__(placeholderText=hint, toolTip=plain_tooltip(tip), minimumWidth=30)
+        super().__init__(placeholderText=hint)
+        self.setToolTip(plain_tooltip(tip))
         self.error = message_label()
         self._write, self._value = write, ""
         self.editingFinished.connect(self._commit)
@@ -107,7 +108,9 @@ class FormSection(Section):
     def check_box(
         self, text: str, read: Callable[[], bool], write: Callable[[bool], object], tip: str = ""
     ) -> QCheckBox:
-        box = QCheckBox(text, toolTip=plain_tooltip(tip), accessibleName=text)
+        box = QCheckBox(text)
+        box.setToolTip(plain_tooltip(tip))
+        box.setAccessibleName(text)
         box.clicked.connect(lambda: write(box.isChecked()))
         self.on_change(lambda: box.setChecked(read()))
         return box

@@ -1,9 +1,11 @@
 """The model's inputs: open dimensions, another resolution, fixed scalars and channel axes."""
 
 from functools import partial
+from itertools import product
 
 from PySide6.QtWidgets import QLineEdit
 
+from nnstudio.document.document import Document
 from nnstudio.errors import InputError, NNStudioError
 from nnstudio.graph.ir import Graph, Tensor
 from nnstudio.gui.inspector.channel_axis import channel_axis_choice
@@ -19,6 +21,11 @@ from nnstudio.units import parse_numbers
 class InputsSection(FormSection):
     title = "Inputs"
 
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.editors: list[ShapeEditor] = []
+        self._typed_under: object = None
+
     def source(self) -> object:
         if not (self.document.graph and self.document.settings):
             return None
@@ -31,9 +38,12 @@ class InputsSection(FormSection):
             self.set_open(True)
             self.add(banner := Banner())
             banner.say("The model leaves these sizes open. Fill them in to compile it.", "warning")
-        self.editors: list[ShapeEditor] = []
+        earlier = self.editors if self._typed_under == (graph.paths, self.settings.shapes) else []
+        self.editors, self._typed_under = [], (graph.paths, self.settings.shapes)
         for name in graph.inputs:
             self._add_input(graph, graph.tensors[name])
+        for editor, before in product(self.editors, earlier):
+            editor.keep_typing_of(before)
         for name in [name for name in self.settings.fixed_inputs if name not in graph.inputs]:
             self.add(entry(Name(name, "heading"), "fixed"))
             self._add_value(name)
@@ -47,7 +57,7 @@ class InputsSection(FormSection):
             "Reset", lambda: self.document.edit("Reset shapes", shapes={}), "The model's own shapes"
         )
         self.add(self._error, self._problem, row(self.apply_button, self.reset_button, None))
-        self.apply_button.setVisible(is_open)
+        self.apply_button.setVisible(is_open or any(editor.is_edited for editor in self.editors))
         self.reset_button.setVisible(bool(self.settings.shapes))
 
     def show_values(self) -> None:
@@ -65,7 +75,9 @@ class InputsSection(FormSection):
             return
         if tensor.dims != ():
             known = None if tensor.dims is None else graph.open_inputs.get(name, tensor.shape)
-            self.editors.append(editor := ShapeEditor(name, self.settings.shapes.get(name, known)))
+            asked = self.settings.shapes.get(name)
+            is_usable = asked and (known is None or len(asked) == len(known))
+            self.editors.append(editor := ShapeEditor(name, asked if is_usable else known))
             self.add(editor)
             for box in editor.boxes:
                 box.returnPressed.connect(self._apply)
@@ -109,7 +121,7 @@ class InputsSection(FormSection):
         open_inputs = self.document.graph.open_inputs if self.document.graph else {}
         try:
             for editor in self.editors:
-                if editor.is_edited or was_unnamed or editor.name in open_inputs:
+                if editor.is_edited or was_unnamed or editor.name in (*shapes, *open_inputs):
                     shapes[editor.name] = editor.shape()
             show_message(self._error, "")
             self.document.edit("Input shape", shapes=shapes)

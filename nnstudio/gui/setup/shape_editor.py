@@ -35,12 +35,19 @@ class ShapeEditor(QWidget):
         for box in self.boxes:
             if layout.count():
                 layout.addWidget(label("×", "muted"))
-            layout.addWidget(box, 1)
+            is_short = box.text().isdecimal() and len(box.text()) == 1
+            layout.addWidget(box, 1 if is_short else 2)
         self._given = self._texts()
 
     @property
     def is_edited(self) -> bool:
         return self._texts() != self._given
+
+    def keep_typing_of(self, earlier: "ShapeEditor") -> None:
+        """For when another setting has loaded the model again before this shape was applied."""
+        if (earlier.name, earlier._given) == (self.name, self._given):
+            for box, text in zip(self.boxes, earlier._texts(), strict=True):
+                box.setText(text)
 
     def shape(self) -> tuple[int, ...]:
         for box in self.boxes:
@@ -55,7 +62,9 @@ class ShapeEditor(QWidget):
         return [box.text().strip() for box in self.boxes]
 
     def _box(self, text: str, hint: str, tip: str) -> QLineEdit:
-        box = QLineEdit(text, placeholderText=hint, toolTip=plain_tooltip(tip), minimumWidth=28, maxLength=80)
+        box = QLineEdit(text, placeholderText=hint, maxLength=80)
+        box.setToolTip(plain_tooltip(tip))
+        box.setMinimumWidth(28)
         box.setAlignment(Qt.AlignmentFlag.AlignCenter)
         box.setAccessibleName(f"{self.name}: {tip}")
         restyle(box, "invalid", not text)
