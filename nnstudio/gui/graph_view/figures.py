@@ -27,9 +27,13 @@ def overlay_for(colouring: str, graph: Graph, plan: Plan | None, run: Run | None
         counts = {node.id: count for node in graph.nodes if (count := macs_of(graph, node))}
         return Overlay("MACs", counts, describe=format_count)
     if colouring == "device":
-        return plan and Overlay("Device", categories={node: plan.device(each) for node, each in plan.layer_of.items()})
+        return (
+            Overlay("Device", categories={node: plan.device(each) for node, each in plan.layer_of.items()})
+            if plan
+            else None
+        )
     if colouring == "latency":
-        return run and _latency(run)
+        return _latency(run) if run else None
     return _drift(run, is_own=colouring == "own error") if run else None
 
 

@@ -105,7 +105,7 @@ def save_slide(widget: QWidget, path: Path, caption: Caption) -> None:
     with QPainter(image) as painter:
         _write(painter, _TITLE, caption.title, 20, QFont.Weight.DemiBold, LIGHT.text)
         _write(painter, _SUBTITLE, caption.subtitle, 13, QFont.Weight.Normal, LIGHT.muted)
-        widget.render(painter, _BODY.topLeft(), renderFlags=QWidget.RenderFlag.DrawChildren)
+        holder.render(painter, _BODY.topLeft(), renderFlags=QWidget.RenderFlag.DrawChildren)
     holder.hide()
     holder.deleteLater()
     with replacing(path) as scratch:

@@ -62,7 +62,7 @@ class LatencyPanel(Panel):
         self.table_view.show_selection()
 
     def table(self) -> Table | None:
-        return self.document.run and layers_table(self.document.run)
+        return layers_table(self.document.run) if self.document.run else None
 
     def save_picture(self, path: Path) -> None:
         if run := self.document.run:

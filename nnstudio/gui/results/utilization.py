@@ -39,7 +39,8 @@ class UtilizationPanel(Panel):
             self.tools.addWidget(tool)
         for choice in (self.group_choice, self.resource_choice):
             choice.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        scroller = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        scroller = QScrollArea(widgetResizable=True)
+        scroller.setFrameShape(QFrame.Shape.NoFrame)
         scroller.setWidget(self.heatmap)
         self.body.addWidget(side_by_side(scroller, self.table_view))
 
@@ -65,7 +66,7 @@ class UtilizationPanel(Panel):
         self.table_view.mark_rows(lambda row: self._cluster_of(row) in marked)
 
     def table(self) -> Table | None:
-        return self.document.run and utilization_table(self.document.run.timing.clusters)
+        return utilization_table(self.document.run.timing.clusters) if self.document.run else None
 
     def save_picture(self, path: Path) -> None:
         if run := self.document.run:
