@@ -74,8 +74,8 @@ def compare(pair: Pair, channel: int | None) -> Comparison:
     with np.errstate(invalid="ignore", over="ignore"):
         error = Plane(second.values - first.values, first.sources, first.tensor_shape, first.layout)
     reach = max(map(abs, _span(error.held))) if np.nan_to_num(error.held, posinf=0, neginf=0).any() else 1.0
-    cells = np.argwhere(first.sources == channel) if is_vector and channel is not None and other.size > 1 else ()
-    marked = (int(cells[0][0]), int(cells[0][1])) if len(cells) else None
+    cells = np.argwhere(first.sources == channel).tolist() if is_vector and other.size > 1 else []
+    marked = (cells[0][0], cells[0][1]) if cells else None
     return Comparison(*sides, _side("Difference", error, (-reach, reach)), _summary(first, second), marked)
 
 

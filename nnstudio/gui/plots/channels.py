@@ -82,7 +82,7 @@ class ChannelsPlot(QWidget):
         self.setLayout(layout)
 
     def show_output(self, output: OutputChannels, before: OutputChannels | None) -> None:
-        self._output, self._now, self._before = output, _per_channel(output), before and _per_channel(before)
+        self._output, self._now, self._before = output, _per_channel(output), _per_channel(before)
         self._chosen_bands = []
         self._legend.clear()
         self._legend.setLabelTextColor(self.theme.text)
@@ -152,7 +152,10 @@ class ChannelsPlot(QWidget):
     def _draw_chosen(self, channels: tuple[int, ...]) -> None:
         for lane, bands in zip(self._lanes, self._chosen_bands, strict=False):
             lane.removeItem(bands)
-        spans = [(each, each) for each in channels]
+        # Outlines of single channels would run together into a solid block.
+        joined = set(channels) if self.ranges.count >= _MANY_CHANNELS else set()
+        firsts, lasts = ([each for each in channels if each + step not in joined] for step in (-1, 1))
+        spans = list(zip(firsts, lasts, strict=True))
         self._chosen_bands = [lane.add_bands(spans, _ORANGE, _CHOSEN_OPACITY) for lane in self._lanes]
         for bands in self._chosen_bands:
             bands.setOpts(pen=pg.mkPen(_ORANGE))
@@ -180,9 +183,9 @@ class ChannelsPlot(QWidget):
         return " · ".join([*parts, f"shared by {format_channels(group)}" if len(group) > 1 else "not shared"])
 
 
-def _per_channel(output: OutputChannels) -> Score | None:
+def _per_channel(output: OutputChannels | None) -> Score | None:
     """None too where the number of channels depends on the data."""
-    return output.score if output.score and len(output.score.low) == output.tensor.channels else None
+    return output.score if output and output.score and len(output.score.low) == output.tensor.channels else None
 
 
 def _levels_db(found: Score | None) -> np.ndarray:

@@ -3,18 +3,17 @@
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QRectF, Qt, Signal
-from PySide6.QtGui import QMouseEvent
-from PySide6.QtWidgets import QGraphicsRectItem, QWidget
+from PySide6.QtGui import QMouseEvent, QResizeEvent
+from PySide6.QtWidgets import QBoxLayout, QGraphicsRectItem, QWidget
 
 from nnstudio.accuracy.comparison import Comparison, Side
 from nnstudio.gui.graph_view.colours import SCALE_COLOURS
 from nnstudio.gui.plots.base import Plot
+from nnstudio.gui.plots.histogram import THICKNESS_PX, Histogram
 from nnstudio.gui.theme import LIGHT, Theme
 from nnstudio.gui.widgets import ElidedLabel, column, row
 
 _NON_FINITE_RGBA = (255, 0, 200, 255)  # on neither colour scale
-_HISTOGRAM_WIDTH_PX, _AXIS_WIDTH_PX = 122, 68
-_STRIP_WIDTH = 0.22  # of the longest bar
 _MOST_STRETCH = 6  # a picture that is more oblong than this gives up square cells
 
 
@@ -24,12 +23,6 @@ def _colour_map(theme: Theme, is_difference: bool) -> pg.ColorMap:
     if theme.is_dark:
         return pg.ColorMap(None, ("#a9dcff", "#2f7fc4", theme.canvas, "#c8701a", "#ffd9a0"))
     return pg.ColorMap(None, ("#08417c", "#4f9bd1", "#f1f1f1", "#ee9438", "#8c3b04"))
-
-
-def _short(value: float) -> str:
-    """Few enough characters for the axis, which leaves out a label that does not fit."""
-    text = f"{value:.3g}" if value == 0 or 0.01 <= abs(value) < 999 else f"{value:.1e}"
-    return text.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
 
 
 class _Picture(Plot):
@@ -73,57 +66,28 @@ class _Picture(Plot):
         self.pointed.emit(-1, -1)
 
 
-class _Histogram(Plot):
-    """Values run upwards, from 0 at the lowest level to 1 at the highest."""
-
-    def __init__(self, theme: Theme) -> None:
-        super().__init__(theme)
-        self._side: Side | None = None
-        self.setFixedWidth(_HISTOGRAM_WIDTH_PX)
-        self.plotItem.hideAxis("bottom")
-        self.plotItem.getAxis("left").setWidth(_AXIS_WIDTH_PX)
-        self.plotItem.layout.setContentsMargins(0, 0, 0, 0)
-        self.view_box.setMouseEnabled(False, False)
-        self.view_box.setRange(xRange=(-_STRIP_WIDTH, 1.1), yRange=(-0.06, 1.06), padding=0)
-
-    def show_side(self, side: Side, colours: pg.ColorMap, tallest: int) -> None:
-        self._side, (low, high) = side, side.levels
-        self.plotItem.clear()
-        strip = pg.ImageItem(colours.getLookupTable(nPts=255)[:, None], axisOrder="row-major", levels=(0, 255))
-        strip.setRect(QRectF(-_STRIP_WIDTH, 0, _STRIP_WIDTH * 0.8, 1))
-        edges = np.linspace(0, 1, len(side.counts) + 1)
-        lengths = np.log1p(side.counts) / np.log1p(max(1, tallest))
-        bars = pg.BarGraphItem(
-            x0=0, x1=lengths, y0=edges[:-1], y1=edges[1:], brush=self.theme.muted, pen=pg.mkPen(None)
-        )
-        self.addItem(strip)
-        self.addItem(bars)
-        ticks = [(share, _short(low * (1 - share) + high * share)) for share in (0, 0.25, 0.5, 0.75, 1)]
-        self.plotItem.getAxis("left").setTicks([ticks])
-
-    def details_at(self, x: float, y: float) -> str:
-        if self._side is None or not 0 <= y < 1:
-            return ""
-        counts = self._side.counts
-        index, edges = int(y * len(counts)), np.linspace(*self._side.levels, len(counts) + 1)
-        return f"{counts[index]:,} between {edges[index]:.4g} and {edges[index + 1]:.4g}. Bar lengths are logarithmic."
-
-
 class _Pane(QWidget):
     def __init__(self, theme: Theme) -> None:
         super().__init__()
-        self.heading, self.picture, self.histogram = ElidedLabel(role="heading"), _Picture(theme), _Histogram(theme)
+        self.heading, self.picture, self.histogram = ElidedLabel(role="heading"), _Picture(theme), Histogram(theme)
         self.heading.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.heading.setContentsMargins(0, 0, _HISTOGRAM_WIDTH_PX, 0)
-        plots = row(self.picture, self.histogram)
-        plots.setSpacing(0)
+        self.heading.setContentsMargins(0, 0, THICKNESS_PX, 0)
+        self._plots = row(self.picture, self.histogram)
+        self._plots.setSpacing(0)
         layout = column(self.heading)
-        layout.addLayout(plots, 1)
+        layout.addLayout(self._plots, 1)
         layout.setSpacing(2)
         self.setLayout(layout)
         policy = self.sizePolicy()
         policy.setRetainSizeWhenHidden(True)
         self.setSizePolicy(policy)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """The histogram goes where it leaves the picture the most room."""
+        if (is_wide := self.width() >= self.height()) != self.histogram.is_upright:
+            self.histogram.set_upright(is_wide)
+            self.heading.setContentsMargins(0, 0, THICKNESS_PX if is_wide else 0, 0)
+            self._plots.setDirection(QBoxLayout.Direction.LeftToRight if is_wide else QBoxLayout.Direction.TopToBottom)
 
     def show_side(self, side: Side, theme: Theme, is_difference: bool, tallest: int) -> None:
         colours = _colour_map(theme, is_difference)

@@ -2,10 +2,8 @@
 
 from pathlib import Path
 
-from PySide6.QtWidgets import QSplitter
-
 from nnstudio.document.document import Document
-from nnstudio.gui.panel import Panel
+from nnstudio.gui.panel import Panel, side_by_side
 from nnstudio.gui.plots.drift import DriftPlot, emulated_curves
 from nnstudio.gui.results.drift_pictures import save_drift_picture
 from nnstudio.gui.style import current_theme
@@ -26,11 +24,7 @@ class DriftPanel(Panel):
         self._summary = ""
         self.tools.addWidget(self.table_view.filter_box)
         self.tools.addWidget(self.readout)
-        halves = QSplitter(childrenCollapsible=False)
-        halves.addWidget(self.plot)
-        halves.addWidget(self.table_view)
-        halves.setSizes([1000, 1000])
-        self.body.addWidget(halves, 1)
+        self.body.addWidget(side_by_side(self.plot, self.table_view), 1)
         self.plot.clicked.connect(self._select)
         self.plot.hovered.connect(lambda text: self.readout.setText(text or self._summary))
 

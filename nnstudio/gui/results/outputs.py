@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
 from nnstudio.accuracy.outputs import OutputChannels
 from nnstudio.document.document import Document
-from nnstudio.document.hpoc import ChannelChoice, Outputs, outputs_of
+from nnstudio.document.hpoc import ChannelChoice, Outputs
 from nnstudio.errors import InputError
 from nnstudio.gui.panel import Panel
 from nnstudio.gui.plots.channels import ChannelsPlot
@@ -33,7 +33,8 @@ class BeforeAndAfter(QWidget):
             for name in ("HPOC", "Worst channel", "Its SQNR", "This output", "All outputs")
         }
         self.meaning = label(role="muted", wrap=True)
-        grid = QGridLayout(horizontalSpacing=8, verticalSpacing=3)
+        grid = QGridLayout()
+        grid.setSpacing(3)
         rows = {"": (label("Before", "muted"), label("Now", "muted")), **self.cells}
         for index, (name, cells) in enumerate(rows.items()):
             grid.addWidget(label(name, "muted"), index, 0)
@@ -78,7 +79,8 @@ class OutputsPanel(Panel):
         self.plot, self.card, self.readout = ChannelsPlot(), BeforeAndAfter(), ElidedLabel(_HINT, "muted")
         self.output_picker = Choice(self._pick, tip="The accelerator's outputs, each with its worst channel's SQNR.")
         self.output_picker.setMaximumWidth(_PICKER_WIDTH_PX)
-        self.channels_box = QLineEdit(placeholderText="like 0-3,7", accessibleName="HPOC channels")
+        self.channels_box = QLineEdit(placeholderText="like 0-3,7")
+        self.channels_box.setAccessibleName("HPOC channels")
         self.channels_box.setFixedWidth(_BOX_WIDTH_PX)
         self.clear_button = button("Clear", lambda: self._choose(()), "Choose no channel of this output.")
         self.simulate_button = button("Simulate", self._simulate, "Run the samples with these channels.", primary=True)
@@ -141,7 +143,7 @@ class OutputsPanel(Panel):
 
     def save_picture(self, path: Path) -> None:
         name, run = self.output_picker.value, self.document.run
-        if run and name in (outputs := outputs_of(run)):
+        if run and name in (outputs := self.choice.now()):
             save_outputs_picture(run, outputs[name], self.choice.before().get(name), path)
 
     def _pick(self, name: str) -> None:

@@ -110,8 +110,9 @@ def test_diff_follows_the_selection_off_the_gui_thread(qtbot, opened, document, 
 def test_zooming_one_picture_zooms_all(qapp, opened):
     pictures = opened(DiffPanel).plot.pictures
     at, whole = QPointF(pictures[0].pixel_at(1, 1)), pictures[2].view_box.viewRect()
+    on_screen = pictures[0].viewport().mapToGlobal(at)
     scroll = QPoint(), QPoint(0, 360), Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
-    qapp.sendEvent(pictures[0].viewport(), QWheelEvent(at, at, *scroll, Qt.ScrollPhase.NoScrollPhase, False))
+    qapp.sendEvent(pictures[0].viewport(), QWheelEvent(at, on_screen, *scroll, Qt.ScrollPhase.NoScrollPhase, False))
     assert pictures[2].view_box.viewRect().width() < whole.width() / 2
     np.testing.assert_allclose(pictures[2].view_box.viewRange(), pictures[0].view_box.viewRange(), atol=0.05)
 
