@@ -46,8 +46,9 @@ class Histogram(Plot):
     def show_side(self, side: Side, colours: pg.ColorMap, tallest: int) -> None:
         self._shown, (low, high) = (side, colours, tallest), side.levels
         self.plotItem.clear()
-        table, strip_width = colours.getLookupTable(nPts=255), _STRIP_WIDTH * 0.8
-        strip = pg.ImageItem(table[:, None] if self.is_upright else table[None], axisOrder="row-major", levels=(0, 255))
+        table, strip_width = colours.getLookupTable(nPts=255, alpha=False), _STRIP_WIDTH * 0.8
+        cells = table.reshape((-1, 1, 3) if self.is_upright else (1, -1, 3))
+        strip = pg.ImageItem(cells, axisOrder="row-major", levels=(0, 255))
         strip.setRect(
             QRectF(-_STRIP_WIDTH, 0, strip_width, 1) if self.is_upright else QRectF(0, -_STRIP_WIDTH, 1, strip_width)
         )
