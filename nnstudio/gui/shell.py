@@ -26,7 +26,9 @@ class Shell(QMainWindow):
     closed = Signal()
 
     def __init__(self) -> None:
-        super().__init__(windowTitle="nnstudio", acceptDrops=True)
+        super().__init__()
+        self.setWindowTitle("nnstudio")
+        self.setAcceptDrops(True)
         apply_preferred_theme()
         self.may_close: Callable[[], bool] = lambda: True
         self.studio: Studio | None = None

@@ -53,7 +53,7 @@ def run_window(paths: Sequence[Path], example: bool) -> int:
 
 def offscreen_application() -> "QApplication":
     """For drawing into files. It needs no display."""
-    require_libraries(_QT_LIBRARIES, " Or skip the pictures with --no-plots.")
+    require_libraries(_QT_LIBRARIES, "Commands that write a folder can skip the pictures with --no-plots.")
     # Offscreen, Qt finds no fonts on Windows and macOS, which always have a display to ask.
     return _application(["-platform", "offscreen"] if sys.platform == "linux" else [])
 

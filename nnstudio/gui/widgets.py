@@ -72,14 +72,19 @@ class ElidedLabel(QLabel):
 
 
 def button(text: str, action: Callable[[], object], tip: str = "", primary: bool = False) -> QPushButton:
-    made = QPushButton(text.replace("&", "&&"), toolTip=plain_tooltip(tip), autoDefault=False)
+    made = QPushButton(text.replace("&", "&&"), autoDefault=False)
+    made.setToolTip(plain_tooltip(tip))
     made.setProperty("primary", primary)
     made.clicked.connect(lambda: action())
     return made
 
 
 def icon_button(icon_name: str, tip: str, action: Callable[[], object], text: str = "") -> QToolButton:
-    made = QToolButton(icon=icon(icon_name), text=text, toolTip=plain_tooltip(tip), accessibleName=text or tip)
+    made = QToolButton()
+    made.setIcon(icon(icon_name))
+    made.setText(text)
+    made.setToolTip(plain_tooltip(tip))
+    made.setAccessibleName(text or tip)
     if text:
         made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
     made.clicked.connect(lambda: action())
@@ -90,7 +95,9 @@ class Choice(QComboBox):
     """Calls `on_chosen` with the value only when the user chooses, never when the program shows one."""
 
     def __init__(self, on_chosen: Callable[[Any], object], options: Iterable[tuple[str, Any]] = (), tip: str = ""):
-        super().__init__(toolTip=plain_tooltip(tip), focusPolicy=Qt.FocusPolicy.StrongFocus)
+        super().__init__()
+        self.setToolTip(plain_tooltip(tip))
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self._options: list[tuple[str, Any]] = []
         self.set_options(options)

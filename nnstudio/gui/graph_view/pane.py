@@ -161,6 +161,7 @@ class GraphPane(QWidget):
 
 
 def _button(action: QAction) -> QToolButton:
-    made = QToolButton(focusPolicy=Qt.FocusPolicy.NoFocus)
+    made = QToolButton()
+    made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     made.setDefaultAction(action)
     return made

@@ -31,7 +31,7 @@ class FindingsPanel(Panel):
             self.cards.addWidget(self._card(finding))
 
     def table(self) -> Table | None:
-        return self.document.run and findings_table(self.document.run)
+        return findings_table(self.document.run) if self.document.run else None
 
     def _card(self, finding: Finding) -> QFrame:
         share = f"explains {finding.share:.0%} of the error · " if finding.share is not None else ""

@@ -78,7 +78,8 @@ class Studio:
         shell.resizeDocks(self.docks[2:], [round(_RESULTS_SHARE * shell.height())], Qt.Orientation.Vertical)
 
     def _dock(self, title: str, content: QWidget) -> QDockWidget:
-        dock = QDockWidget(title, self.shell, objectName=title)
+        dock = QDockWidget(title, self.shell)
+        dock.setObjectName(title)
         dock.setWidget(content)
         dock.hide()
         return dock

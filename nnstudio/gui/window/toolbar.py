@@ -9,8 +9,7 @@ from PySide6.QtWidgets import QToolBar, QToolButton
 from nnstudio.document.document import Document
 from nnstudio.errors import InputError
 from nnstudio.gui import file_dialogs
-from nnstudio.gui.style import icon
-from nnstudio.gui.widgets import Choice, label
+from nnstudio.gui.widgets import Choice, icon_button, label
 from nnstudio.gui.window.menus import Menus
 from nnstudio.project import for_target
 from nnstudio.targets.catalog import target_names
@@ -20,7 +19,8 @@ _FROM_FILE = ""
 
 class Toolbar(QToolBar):
     def __init__(self, document: Document, menus: Menus) -> None:
-        super().__init__("Toolbar", objectName="Toolbar", movable=False, iconSize=QSize(17, 17))
+        super().__init__("Toolbar", movable=False, iconSize=QSize(17, 17))
+        self.setObjectName("Toolbar")
         self._document = document
         self.toggleViewAction().setVisible(False)
         self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
@@ -41,7 +41,7 @@ class Toolbar(QToolBar):
         self.addSeparator()
         self.addActions(menus.run_actions)
         self.addSeparator()
-        self.export = QToolButton(text="Export ▾", icon=icon("export-variant"), toolButtonStyle=self.toolButtonStyle())
+        self.export = icon_button("export-variant", "Write results to files", lambda: None, "Export ▾")
         self.export.setMenu(menus.export)
         self.export.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         self.addWidget(self.export)
