@@ -67,7 +67,7 @@ class Panel(QWidget):
         document = self.document
         if document.graph is None:
             return "Open a model, or the example, from the File menu."
-        if document.run is None:
+        if document.run is None or (self.needs_drift and document.profiled is None and document.run_is_stale):
             return (
                 "The model is not compiled yet: see the message above the graph." if document.problem else "Compiling…"
             )
@@ -77,7 +77,8 @@ class Panel(QWidget):
         return ""
 
     def empty_action(self) -> Action | None:
-        return ("Simulate", self.document.simulate) if self.needs_drift and self.document.run else None
+        can_run = self.document.run and not self.document.run_is_stale
+        return ("Simulate", self.document.simulate) if self.needs_drift and can_run else None
 
     def stale_message(self) -> str:
         if self.needs_drift:
