@@ -1,8 +1,11 @@
-"""Time and memory of `nnstudio profile` at ten times the samples: python benchmarks/drift_scaling.py MODEL [TARGET]"""
+"""Time and memory of `nnstudio profile` at ten times the samples.
+
+python -m benchmarks.drift_scaling MODEL [TARGET]
+"""
 
 import sys
 
-from processes import NNSTUDIO, cost_of
+from benchmarks.processes import NNSTUDIO, cost_of
 
 SAMPLES = (32, 320)
 

@@ -105,6 +105,10 @@ class Target(ABC, Generic[P]):
     @abstractmethod
     def simulate(self, workload: Workload, mapping: Mapping) -> Timing: ...
 
+    def faster_settings(self, workload: Workload, timing: Timing) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Changes of `parameters` that might raise the FPS, each with its name. The caller tries them."""
+        yield from ()
+
     @property
     def calibration_percentile(self) -> float | None:
         """The share of values that each tensor's range must cover (100 is min-max); None needs no calibration."""

@@ -2,20 +2,25 @@
 
 from collections.abc import Mapping
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from nnstudio.errors import InputError, suggest
 from nnstudio.files import resource_path
 from nnstudio.targets.base import AnyTarget, Description
-from nnstudio.targets.mx3.target import Mx3
 from nnstudio.targets.parameters import origin_of
 from nnstudio.validation import read_versioned, validated
 
 FORMAT_VERSION = 1
-# Each family's class, and the bundled target that supplies the parameters a user's file leaves out.
-_FAMILIES: dict[str, tuple[type[AnyTarget], str]] = {
-    "mx3": (Mx3, "mx3"),
+# Each family's class in its package's `target` module, and the bundled target that supplies the parameters that a
+# user's file leaves out.
+_FAMILIES = {
+    "mx3": ("Mx3", "mx3"),
+    "hailo": ("Hailo", "hailo8"),
+    "dlhdl": ("Dlhdl", "dlhdl-single"),
+    "myriadx": ("MyriadX", "myriadx"),
+    "snapdragon": ("Snapdragon", "snapdragon"),
 }
 
 
@@ -44,7 +49,8 @@ def load_target(name: str, overrides: Mapping[str, Any] | None = None) -> AnyTar
         raise InputError(
             f"{path.name}: there is no family '{description.family}'. {suggest(description.family, _FAMILIES)}"
         )
-    family, base = _FAMILIES[description.family]
+    class_name, base = _FAMILIES[description.family]
+    family: type[AnyTarget] = getattr(import_module(f"nnstudio.targets.{description.family}.target"), class_name)
     values = _bundled(base).parameters | description.parameters
     parameters = validated(family.parameters_type, values, path.name)
     if overrides:

@@ -1,0 +1,38 @@
+"""Shared by targets with calibrated integer feature maps: which scale each tensor gets."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+from nnstudio.formats.integer import Affine
+from nnstudio.graph.layer import Layer
+from nnstudio.graph.operators import Kind
+from nnstudio.targets.arithmetic import Arithmetic, Observations
+
+Encode = Callable[[float, float, int], Affine]  # from the lowest value, the highest, and the bits
+_MOVING_KINDS = (Kind.RESHAPE, Kind.TRANSPOSE, Kind.SLICE, Kind.IDENTITY)
+
+
+def integer_arithmetic(
+    layers: Iterable[Layer], bits: Mapping[str, int], seen: Observations, encode: Encode = Affine.covering
+) -> dict[str, Arithmetic]:
+    """The feature-map formats of `layers`, at `bits` by layer name. What they read from elsewhere is quantized too."""
+    stored: dict[str, Affine] = {}
+    found = {}
+    for layer in layers:
+        width = bits[layer.name]
+        arriving = {
+            each.name: encode(*seen.ranges[each.name], width)
+            for each in layer.inputs
+            if each.is_float and each.name not in stored
+        }
+        source = stored.get(layer.source.name) or arriving.get(layer.source.name)
+        # A layer that only moves integers about keeps their scale, and so adds no error.
+        kept = source if source and source.bits == width and _only_moves(layer) else None
+        written = {each.name: kept or encode(*seen.ranges[each.name], width) for each in layer.outputs if each.is_float}
+        stored |= written
+        found[layer.name] = Arithmetic(inputs=arriving, outputs=written)
+    return found
+
+
+def _only_moves(layer: Layer) -> bool:
+    is_nearest = layer.kind is Kind.RESIZE and layer.main.attribute("mode", "nearest") == "nearest"
+    return len(layer.nodes) == 1 and (layer.kind in _MOVING_KINDS or is_nearest or layer.op.endswith("MaxPool"))
