@@ -1,0 +1,141 @@
+"""Layers in one order, as arrays: what any run of them needs at any frame period, and where best to cut them."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from nnstudio.progress import Progress
+from nnstudio.targets.dataflow import streams
+from nnstudio.targets.hailo.cost import Demand, batch_s, piece_memory_units, switch_s, tensor_bytes
+from nnstudio.targets.hailo.parameters import HailoParameters
+from nnstudio.targets.workload import Workload
+
+Budget = tuple[int, ...]  # control, compute and memory units
+_PERIOD_STEP = 1.04
+_REFINEMENTS = np.linspace(0, 1, 48)
+_LARGEST_STAGE_SHARE = 0.25  # of the chip's memory
+_PARTED_SUM_S = 1.0  # far above any switch, so that a sum leaves its convolution only when nothing else fits
+
+
+def units_at(periods: np.ndarray, cycles: np.ndarray, memory: np.ndarray, chip: HailoParameters) -> np.ndarray:
+    """The units that keep each stage within each period, by resource, period and stage."""
+    fewest_pieces = np.ceil(memory / piece_memory_units(chip)) * (cycles > 0)
+    compute = np.maximum(np.ceil(cycles / periods[:, None]), fewest_pieces)
+    control = np.maximum(np.ceil(compute / min(chip.piece_compute_units, chip.compute_units)), fewest_pieces)
+    # Each further piece keeps input rows of its own.
+    return np.stack([control, compute, memory + np.maximum(control - 1, 0)])
+
+
+def shortest_period(
+    cycles: np.ndarray, memory: np.ndarray, floor: float, budget: Budget, chip: HailoParameters
+) -> float:
+    """In cycles, for stages that fit the budget when each has the least it can run on."""
+    low = max(floor, cycles.sum() / max(1, budget[1]), 1.0)
+    high = max(low, cycles.max())
+    for _ in range(2):
+        periods = low * (high / low) ** _REFINEMENTS * (1 + 1e-9)
+        first = int((budget >= units_at(periods, cycles, memory, chip).sum(axis=2).T).all(axis=1).argmax())
+        low, high = periods[max(0, first - 1)], periods[first]
+    return float(high)
+
+
+class Chain:
+    """A stage is a layer, or an equal share of the filters of a layer too large to sit in one context."""
+
+    def __init__(self, order: Sequence[Demand], workload: Workload, chip: HailoParameters) -> None:
+        self.workload, self.chip, self._order = workload, chip, order
+        largest = _LARGEST_STAGE_SHARE * chip.clusters * chip.memory_units
+        counts = np.array([max(1, math.ceil(each.memory_units / largest)) if each.parts else 1 for each in order])
+        self.stages = [each for each, count in zip(order, counts, strict=True) for _ in range(count)]
+        self.shares = np.repeat(1 / counts, counts)
+        self.cycles = self.shares * [each.cycles for each in self.stages]
+        self.memory = np.ceil(self.shares * [each.memory_units for each in self.stages])
+        self.floors = np.array([each.stream_cycles for each in self.stages])
+        self.least = units_at(np.array([self.cycles.max() + 1]), self.cycles, self.memory, chip)[:, 0]
+
+    def __len__(self) -> int:
+        return len(self.stages)
+
+    def units(self, run: slice, budget: Budget, slack: float = 1.0) -> np.ndarray:
+        """By resource and stage, for the shortest period within the budget, times `slack`."""
+        cycles, memory = self.cycles[run], self.memory[run]
+        period = shortest_period(cycles, memory, self.floors[run].max(), budget, self.chip)
+        return units_at(np.array([period * slack]), cycles, memory, self.chip)[:, 0].astype(int)
+
+    def best_runs(self, budget: Budget, progress: Progress) -> list[slice] | None:
+        """The two or more contexts that finish a batch soonest, by dynamic programming over all cuts."""
+        costs = self._run_costs(budget)
+        count, width = costs.shape
+        if width == count > 1:
+            costs[0, -1] = np.inf
+        rest_s, lengths = np.full(count + width, np.inf), np.zeros(count, int)
+        rest_s[count] = 0
+        for start in progress.quiet().each("", range(count - 1, -1, -1)):
+            totals = costs[start] + rest_s[start + 1 : start + 1 + width]
+            lengths[start] = totals.argmin() + 1
+            rest_s[start] = totals[lengths[start] - 1]
+        if rest_s[0] == np.inf:
+            return None
+        runs = [slice(0, int(lengths[0]))]
+        while (start := runs[-1].stop) < count:
+            runs.append(slice(start, start + int(lengths[start])))
+        return runs
+
+    def _run_costs(self, budget: Budget) -> np.ndarray:
+        """Seconds that a batch spends in a context, by its first stage and its length less one."""
+        count, (lags, weight_bytes, floor_s) = len(self), self._run_facts
+        width = lags.shape[1]
+        low, high = max(1.0, self.floors.min()), self.cycles.max() + 1
+        periods = low * _PERIOD_STEP ** np.arange(max(0, math.ceil(math.log(high / low, _PERIOD_STEP))) + 1)
+        # Every period's running totals lie end to end, with a gap that no budget spans, so one search serves all.
+        needs = np.pad(units_at(periods, self.cycles, self.memory, self.chip), ((0, 0), (0, 0), (1, 0)))
+        needs[:, :, 0] = max(budget) + 1
+        totals = needs.reshape(3, -1).cumsum(axis=1)
+        ends = np.min([each.searchsorted(each + most, "right") for each, most in zip(totals, budget, strict=True)], 0)
+        longest = (ends - np.arange(ends.size) - 1).reshape(len(periods), -1)[:, :count].clip(0, width)
+        tally = np.bincount((longest + np.arange(count) * (width + 1)).ravel(), minlength=count * (width + 1))
+        too_short = tally.reshape(count, -1).cumsum(axis=1)[:, :width]
+        period_s = np.maximum(np.append(periods, np.inf)[too_short] / self.chip.clock_hz, floor_s)
+        costs = batch_s(period_s, lags, self.workload.batch, self.chip) + switch_s(weight_bytes, self.chip)
+        return costs + _PARTED_SUM_S * (self.cycles == 0)[:, None]
+
+    @cached_property
+    def _run_facts(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each run's lag, its weights, and the period that its streams and the link allow."""
+        count, starts = len(self), np.arange(len(self))[:, None]
+        controls = np.append(0, self.least[0].cumsum())
+        reach = controls.searchsorted(controls + self.chip.clusters * self.chip.control_units, "right")
+        width = max(1, int((reach - np.arange(count + 1) - 1).max()))
+        last = np.minimum(starts + np.arange(width), count - 1)
+        flow = streams([each.layer for each in self._order])
+        depth = np.maximum.accumulate([0.0, *(flow[each.layer.name].output_lag for each in self.stages)])
+        weights = np.append(0, np.cumsum(self.shares * [each.weight_bytes for each in self.stages]))
+        stream_s = np.maximum.accumulate(self.floors[last], axis=1) / self.chip.clock_hz
+        floor_s = np.maximum(stream_s, self._link_bytes(width) / self.chip.link_bytes_per_s)
+        return depth[last + 1] - depth[starts], weights[last + 1] - weights[starts], floor_s
+
+    def _link_bytes(self, width: int) -> np.ndarray:
+        """What each run takes in or sends out for one frame, whichever is more."""
+        count = len(self)
+        written = {tensor.name: at for at, each in enumerate(self.stages) for tensor in each.layer.outputs}
+        results = {tensor.name for tensor in self.workload.outputs}
+        seen, last_read = dict(written), {}
+        arriving, leaving = np.zeros((2, count, width))
+
+        def from_stage_on(steps: np.ndarray, first: int, last: int, stage: int, size: float) -> None:
+            starts = np.arange(max(first, stage - width + 1), last + 1)
+            steps[starts, stage - starts] += size
+
+        for at, stage in enumerate(self.stages):
+            for tensor in stage.layer.inputs:
+                from_stage_on(arriving, seen.get(tensor.name, -1) + 1, at, at, tensor_bytes(self.workload, tensor))
+                seen[tensor.name] = last_read[tensor.name] = at
+        for at, stage in enumerate(self.stages):
+            for tensor in stage.layer.outputs:
+                size = tensor_bytes(self.workload, tensor) * self.shares[at]
+                from_stage_on(leaving, 0, at, at, size)
+                if tensor.name in last_read and tensor.name not in results:
+                    from_stage_on(leaving, 0, at, last_read[tensor.name], -size)
+        return np.maximum(arriving.cumsum(axis=1), leaving.cumsum(axis=1))

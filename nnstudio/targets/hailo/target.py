@@ -1,0 +1,104 @@
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from nnstudio.formats.integer import IntegerWeights
+from nnstudio.graph.activations import Activation
+from nnstudio.graph.ir import Tensor
+from nnstudio.graph.layer import Layer
+from nnstudio.graph.operators import Kind
+from nnstudio.progress import Progress
+from nnstudio.targets import rules
+from nnstudio.targets.arithmetic import Arithmetic, Observations
+from nnstudio.targets.base import Target
+from nnstudio.targets.encodings import integer_arithmetic
+from nnstudio.targets.hailo import mapper
+from nnstudio.targets.hailo.cost import layer_bits, tensor_bytes, weight_bits
+from nnstudio.targets.hailo.parameters import RESOURCES, HailoParameters
+from nnstudio.targets.hailo.simulate import simulate
+from nnstudio.targets.rules import Rule, Verdict
+from nnstudio.targets.timing import Timing
+from nnstudio.targets.workload import Mapping, Workload
+
+_CORE = "clusters"
+_FUSING_KINDS = (*rules.MATRIX_KINDS, *rules.POOLING_KINDS, Kind.ARITHMETIC, Kind.NORM)
+_NO_CAPS = {f"max_{resource}_utilization": 1.0 for resource in RESOURCES}
+
+
+class Hailo(Target[HailoParameters]):
+    parameters_type = HailoParameters
+    utilization_meaning = (
+        "Control, compute and memory: the share of a cluster's units allocated in that context. The caps apply to "
+        "the chip's total, so one cluster may reach 100%. Busy: the share of each period that its compute units work."
+    )
+    precision_meaning = (
+        "This chip has no HPOC: choosing any channel makes that whole output layer 16-bit. "
+        "It costs compute units, weight memory and output bytes."
+    )
+    is_pipelined = True
+
+    @property
+    def weight_bit_choices(self) -> tuple[int, ...]:
+        return 8, 4, 16
+
+    def make_rules(self) -> list[Rule]:
+        padding = f"filters are padded to a multiple of {self.parameters.filter_multiple}"
+        assumed = ("Exp", "Log", "Pow", "Reciprocal", "Sqrt", "ReduceL2", "ReduceMax", "ReduceMean", "ReduceSum")
+        return [
+            Rule(_CORE, (Kind.CONV, Kind.DECONV, Kind.DENSE), note=f"{padding}; large layers are split"),
+            Rule(_CORE, (Kind.MATMUL,), note="a product of two activations, as in attention, runs poorly"),
+            Rule(_CORE, rules.ELEMENTWISE_KINDS, note="a sum after a convolution takes no control or compute unit"),
+            Rule(_CORE, (*rules.POOLING_KINDS, *rules.ROUTING_KINDS), ("BatchNormalization",)),
+            Rule(_CORE, (*rules.REORDERING_KINDS, Kind.SOFTMAX), note="takes several passes, more so across channels"),
+            Rule(_CORE, (Kind.NORM,), assumed, "assumed to be supported"),
+        ]
+
+    def fuses(self, kind: Kind, activation: Activation) -> bool:
+        return kind in _FUSING_KINDS
+
+    def judge(self, layer: Layer) -> Verdict:
+        verdict = super().judge(layer)
+        if layer.activation and (pieces := self._curve_pieces(layer)):
+            return replace(
+                verdict, approximation=f"{layer.activation.name} is approximated by {pieces} straight pieces"
+            )
+        return verdict
+
+    def _curve_pieces(self, layer: Layer) -> int:
+        return self.parameters.activation_pieces if layer.activation and layer.activation.is_smooth else 0
+
+    def candidates(self, workload: Workload, progress: Progress) -> Iterator[Mapping]:
+        return mapper.candidates(workload, self.parameters, progress)
+
+    def mapping_fault(self, workload: Workload, mapping: Mapping) -> str:
+        return mapper.mapping_fault(workload, mapping, self.parameters)
+
+    def simulate(self, workload: Workload, mapping: Mapping) -> Timing:
+        return simulate(workload, mapping, self.parameters)
+
+    def faster_settings(self, workload: Workload, timing: Timing) -> Iterator[tuple[str, dict[str, Any]]]:
+        if self.parameters.budget(0.0) != self.parameters.model_copy(update=_NO_CAPS).budget(0.0):
+            yield "utilization caps of 100%", dict(_NO_CAPS)
+        if self.parameters.context_mode != "allowed":
+            yield "context_mode=allowed", {"context_mode": "allowed"}
+        elif timing.contexts > 1:
+            yield "one context (context_mode=disabled)", {"context_mode": "disabled"}
+
+    @property
+    def calibration_percentile(self) -> float:
+        return self.parameters.calibration_percentile if self.parameters.calibration == "percentile" else 100.0
+
+    def arithmetic(self, workload: Workload, seen: Observations) -> dict[str, Arithmetic]:
+        bits = {layer.name: layer_bits(workload, layer) for layer in workload.layers}
+        feature_maps = integer_arithmetic(workload.layers, bits, seen)
+        return {
+            layer.name: replace(
+                feature_maps[layer.name],
+                weights=IntegerWeights(weight_bits(workload, layer)) if layer.has_kernel else None,
+                curve_pieces=self._curve_pieces(layer),
+            )
+            for layer in workload.layers
+        }
+
+    def output_bytes(self, workload: Workload, output: Tensor) -> int:
+        return tensor_bytes(workload, output)
