@@ -1,0 +1,1 @@
+"""Qualcomm Snapdragon: a DSP, a GPU and a CPU, with fallback between them."""

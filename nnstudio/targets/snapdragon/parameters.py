@@ -1,0 +1,66 @@
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
+from nnstudio.targets.parameters import Parameters, parameter
+
+DSP, GPU, CPU = RUNTIMES = ("DSP", "GPU", "CPU")
+
+
+def _runtime_order(value: Any) -> str:
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    names = re.findall(r"[^\s,;>]+", text.upper())
+    if not names or len(set(names)) < len(names) or not set(names) <= set(RUNTIMES):
+        raise ValueError("it should list some of dsp, gpu and cpu, each once, like dsp,cpu")
+    return ",".join(names).lower()
+
+
+_LOWER_CASE = BeforeValidator(lambda value: str(value).lower())
+RuntimeOrder = Annotated[str, BeforeValidator(_runtime_order)]
+Precision = Annotated[Literal["w8a8", "w8a16", "fp16"], _LOWER_CASE]
+GpuMode = Annotated[Literal["fp16", "hybrid"], _LOWER_CASE]
+Calibration = Annotated[Literal["minmax", "percentile"], _LOWER_CASE]
+
+
+class SnapdragonParameters(Parameters):
+    runtime_order: RuntimeOrder = parameter("setting", "Each layer goes to the first of these that accepts it")
+    precision: Precision = parameter("setting", "The DSP's weights and activations")
+    gpu_mode: GpuMode = parameter("setting", "fp16 throughout, or hybrid: fp16 storage with fp32 arithmetic")
+    calibration: Calibration = parameter("setting", "How the range of each integer tensor is chosen")
+    calibration_percentile: float = parameter("setting", "Where percentile calibration clips", gt=50, le=100)
+    dsp_clock_mhz: float = parameter("assumed", "DSP clock", gt=0)
+    macs_per_cycle: int = parameter("assumed", "Peak 8-bit MACs per cycle of the DSP's matrix unit", ge=1)
+    channel_multiple: int = parameter("assumed", "The matrix unit pads channels to a multiple of this", ge=1)
+    local_memory_bytes: int = parameter("assumed", "The DSP's memory for feature maps", ge=1024)
+    reorder_passes: float = parameter("assumed", "Passes for a reshape or transpose that moves channels", ge=1)
+    attention_penalty: float = parameter("assumed", "Slowdown of a product of two activations on the DSP", ge=1)
+    gpu_clock_mhz: float = parameter("assumed", "GPU clock", gt=0)
+    gpu_macs_per_cycle: float = parameter("assumed", "fp16 MACs that the GPU sustains; half that in hybrid", gt=0)
+    gpu_bytes_per_cycle: float = parameter("assumed", "Weights and feature maps that the GPU moves", gt=0)
+    gpu_layer_s: float = parameter("assumed", "Fixed cost of a layer on the GPU", ge=0)
+    gpu_call_s: float = parameter("assumed", "Fixed cost of running a subnet on the GPU", ge=0)
+    cpu_clock_mhz: float = parameter("assumed", "CPU clock", gt=0)
+    cpu_macs_per_cycle: float = parameter("assumed", "fp32 MACs that the CPU's cores sustain together", gt=0)
+    cpu_bytes_per_cycle: float = parameter("assumed", "Weights and feature maps that the CPU moves", gt=0)
+    cpu_layer_s: float = parameter("assumed", "Fixed cost of a layer on the CPU", ge=0)
+    switch_s: float = parameter("assumed", "Fixed cost of handing over from one runtime to another", ge=0)
+    switch_bytes_per_s: float = parameter("assumed", "Rate of copying and converting between runtimes", gt=0)
+    mac_efficiency: float = parameter("fitted", "Share of its peak that the matrix unit sustains", gt=0, le=1)
+    dram_bytes_per_s: float = parameter("fitted", "Rate at which the DSP reads and writes DRAM", gt=0)
+    feature_bytes_per_cycle: float = parameter("fitted", "Feature-map bytes that the DSP reads or writes", gt=0)
+    fp16_slowdown: float = parameter("fitted", "Time of fp16 work on the DSP, relative to 8-bit work", gt=0)
+    curve_passes: float = parameter("fitted", "Passes for a smooth activation too wide for a look-up table", gt=0)
+    rescale_passes: float = parameter("fitted", "Passes to requantize each channel in a lone batch norm", ge=0)
+    dsp_layer_s: float = parameter("fitted", "Fixed cost of a layer on the DSP", ge=0)
+    dsp_call_s: float = parameter("fitted", "Fixed cost of running a subnet on the DSP", ge=0)
+
+    @property
+    def runtimes(self) -> list[str]:
+        return self.runtime_order.upper().split(",")
+
+    def is_integer(self, runtime: str) -> bool:
+        return runtime == DSP and self.precision != "fp16"
+
+    def clock_hz(self, runtime: str) -> float:
+        return {DSP: self.dsp_clock_mhz, GPU: self.gpu_clock_mhz, CPU: self.cpu_clock_mhz}[runtime] * 1e6

@@ -1,0 +1,104 @@
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from nnstudio.formats.fp16 import Float16
+from nnstudio.formats.integer import IntegerWeights
+from nnstudio.graph.activations import RELU_LIKE, Activation
+from nnstudio.graph.ir import Tensor
+from nnstudio.graph.layer import Layer
+from nnstudio.graph.operators import Kind
+from nnstudio.targets.arithmetic import Arithmetic, Observations
+from nnstudio.targets.base import Target
+from nnstudio.targets.encodings import integer_arithmetic
+from nnstudio.targets.rules import MATRIX_KINDS, Rule, Verdict, apply_rules
+from nnstudio.targets.snapdragon.notes import notes, sufficient_runtimes
+from nnstudio.targets.snapdragon.operators import rules_of
+from nnstudio.targets.snapdragon.parameters import CPU, DSP, SnapdragonParameters
+from nnstudio.targets.snapdragon.placement import Placement
+from nnstudio.targets.snapdragon.schedule import schedule, stored_bytes
+from nnstudio.targets.snapdragon.utilization import clusters
+from nnstudio.targets.timing import Timing
+from nnstudio.targets.workload import Mapping, Workload
+
+
+class Snapdragon(Target[SnapdragonParameters]):
+    parameters_type = SnapdragonParameters
+    utilization_meaning = (
+        "Busy: the share of a frame that each unit takes. Compute: the share of that time spent on useful MACs. "
+        "Memory: the largest layer's feature maps, as a share of the DSP's local memory."
+    )
+    precision_meaning = (
+        "This chip has no HPOC: choosing channels makes that whole output layer 16-bit. "
+        "A layer with 16-bit weights has 16-bit activations too."
+    )
+    crops_decoding = False
+
+    @property
+    def weight_bit_choices(self) -> tuple[int, ...]:
+        return (8, 4, 16) if self.parameters.is_integer(DSP) else (16,)
+
+    def make_rules(self) -> list[Rule]:
+        return rules_of(self.parameters.runtimes)
+
+    def judge(self, layer: Layer) -> Verdict:
+        refusals = []
+        for runtime in self.parameters.runtimes:
+            verdict = apply_rules(rules_of([runtime]), layer)
+            if verdict.device:
+                return replace(verdict, reason="; ".join([*refusals, verdict.reason]))
+            why = f"does not take {layer.op}" if layer.is_static else "needs shapes that do not depend on the data"
+            refusals.append(f"the {runtime} {why}")
+        return Verdict(None, "; ".join([*refusals, "add cpu to runtime_order to fall back on it"]))
+
+    def fuses(self, kind: Kind, activation: Activation) -> bool:
+        return activation.name in RELU_LIKE and kind in (*MATRIX_KINDS, Kind.ARITHMETIC, Kind.NORM)
+
+    def simulate(self, workload: Workload, mapping: Mapping) -> Timing:
+        placement = Placement.as_judged(workload, self.parameters)
+        frame = schedule(placement)
+        return Timing(
+            1 / frame.total_s if frame.total_s else None,
+            frame.total_s,
+            frame.layers,
+            clusters(placement, frame),
+            frame.transfers,
+            frame.slowest_step,
+            notes=tuple(notes(placement, frame)),
+            facts={"subnets": len(placement.subnets)},
+        )
+
+    def faster_settings(self, workload: Workload, timing: Timing) -> Iterator[tuple[str, dict[str, Any]]]:
+        used = {each.device for each in timing.layers}
+        for runtime in sufficient_runtimes(workload):
+            if used != {runtime}:
+                yield f"the {runtime} alone (runtime_order={runtime.lower()})", {"runtime_order": runtime.lower()}
+        if DSP in used and self.parameters.precision != "w8a8":
+            yield "8-bit integers (precision=w8a8)", {"precision": "w8a8"}
+
+    @property
+    def calibration_percentile(self) -> float | None:
+        chip = self.parameters
+        if not any(map(chip.is_integer, chip.runtimes)):
+            return None
+        return chip.calibration_percentile if chip.calibration == "percentile" else 100
+
+    def arithmetic(self, workload: Workload, seen: Observations) -> dict[str, Arithmetic]:
+        placement = Placement.as_judged(workload, self.parameters)
+        on_integers = [each for each in workload.layers if self.parameters.is_integer(placement.runtimes[each.name])]
+        found = integer_arithmetic(on_integers, placement.activation_bits, seen)
+        for layer in on_integers:
+            if layer.has_kernel:
+                found[layer.name] = replace(found[layer.name], weights=IntegerWeights(placement.weight_bits(layer)))
+        in_half = [each for each in workload.layers if each.name not in found and placement.runtimes[each.name] != CPU]
+        halves = {tensor.name for layer in in_half for tensor in layer.outputs}
+        for layer in in_half:
+            found[layer.name] = Arithmetic(
+                Float16() if layer.has_kernel else None,
+                inputs={each.name: Float16() for each in layer.inputs if each.is_float and each.name not in halves},
+                outputs={each.name: Float16() for each in layer.outputs if each.is_float},
+            )
+        return {layer.name: found.get(layer.name, Arithmetic()) for layer in workload.layers}
+
+    def output_bytes(self, workload: Workload, output: Tensor) -> int:
+        return stored_bytes(output, Placement.as_judged(workload, self.parameters))

@@ -1,0 +1,45 @@
+"""The heatmap's rows: the DSP's units, the other runtimes, and the time between them."""
+
+from collections import defaultdict
+
+from nnstudio.targets.rules import MATRIX_KINDS
+from nnstudio.targets.sequence import Schedule
+from nnstudio.targets.snapdragon.cost import OVERHEAD, SPILL, WEIGHTS, feature_bytes
+from nnstudio.targets.snapdragon.parameters import CPU, DSP, GPU
+from nnstudio.targets.snapdragon.placement import Placement
+from nnstudio.targets.timing import COMPUTE, Cluster
+
+_MATRIX, _VECTOR, _DRAM, _SCHEDULER = _DSP_UNITS = ("matrix unit", "vector unit", "DRAM port", "scheduler")
+_UNIT_OF_PART = {WEIGHTS: _DRAM, SPILL: _DRAM, OVERHEAD: _SCHEDULER}
+_CORES = "cores"
+
+
+def clusters(placement: Placement, frame: Schedule) -> tuple[Cluster, ...]:
+    busy_s: dict[tuple[str, str], dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    useful_s: dict[tuple[str, str], float] = defaultdict(float)
+    by_name = placement.workload.by_name
+    for timed in frame.layers:
+        own_unit = _MATRIX if by_name[timed.layer].kind in MATRIX_KINDS else _VECTOR
+        for part, cycles in (timed.parts or {COMPUTE: 0.0}).items():
+            row = timed.device, _UNIT_OF_PART.get(part, own_unit) if timed.device == DSP else _CORES
+            if cycles or part not in _UNIT_OF_PART:
+                busy_s[row][timed.layer] += cycles / timed.clock_hz
+            useful_s[row] += cycles / timed.clock_hz if part == COMPUTE else 0
+
+    def share_of_frame_pct(time_s: float) -> float | None:
+        return min(100, 100 * time_s / frame.total_s) if frame.total_s else None
+
+    found = []
+    for runtime, unit in (*((DSP, each) for each in _DSP_UNITS), (GPU, _CORES), (CPU, _CORES)):
+        layers = busy_s[runtime, unit]
+        time_s = sum(layers.values())
+        compute_pct = memory_pct = None
+        if unit in (_MATRIX, _CORES):
+            compute_pct = 100 * useful_s[runtime, unit] / time_s if time_s else 0.0
+        if unit in (_MATRIX, _VECTOR):
+            largest = max((feature_bytes(by_name[name], placement) for name in layers), default=0)
+            memory_pct = min(100, 100 * largest / placement.chip.local_memory_bytes)
+        found.append(Cluster(runtime, unit, None, compute_pct, memory_pct, share_of_frame_pct(time_s), tuple(layers)))
+    between_pct = share_of_frame_pct(sum(each.time_s for each in frame.transfers))
+    entered = tuple(dict.fromkeys(each.before for each in frame.transfers if each.before))
+    return (*found, Cluster("Between", "transfers", None, None, None, between_pct, entered))
