@@ -6,6 +6,7 @@ from typing import Any
 
 from nnstudio.pipeline import steps
 from nnstudio.pipeline.run import Run
+from nnstudio.pipeline.speed import explain_speed
 from nnstudio.progress import Progress
 from nnstudio.project import open_settings
 from nnstudio.report.folder import write_run
@@ -45,13 +46,17 @@ class Result:
 
 def compile(model: Source, *, progress: Listener = None, **settings: Any) -> Result:
     """Fit, mapping and timing of a model, several models or a project. `settings` are a project's keys."""
-    return Result(steps.compile_run(open_settings(_paths(model), settings), Progress(progress)))
+    return Result(_compiled(model, settings, Progress(progress)))
 
 
 def profile(model: Source, *, progress: Listener = None, **settings: Any) -> Result:
     """`compile`, and drift on the samples in `data`."""
     listener = Progress(progress)
-    return Result(steps.add_drift(steps.compile_run(open_settings(_paths(model), settings), listener), listener))
+    return Result(steps.add_drift(_compiled(model, settings, listener), listener))
+
+
+def _compiled(model: Source, settings: dict[str, Any], progress: Progress) -> Run:
+    return explain_speed(steps.compile_run(open_settings(_paths(model), settings), progress), progress)
 
 
 def _paths(model: Source) -> list[Path]:

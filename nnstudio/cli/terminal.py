@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from nnstudio.errors import Cancelled
 from nnstudio.pipeline.run import Run
+from nnstudio.pipeline.speed import explain_speed
 from nnstudio.pipeline.steps import compile_run
 from nnstudio.progress import Progress
 from nnstudio.report import summary
@@ -41,7 +42,8 @@ def compile_keeping_best(settings: Settings) -> Run:
     found: list[object] = []
     try:
         with progress_bar(found.append) as progress:
-            return compile_run(settings, progress)
+            found.append(run := compile_run(settings, progress))
+            return explain_speed(run, progress)
     except Cancelled:
         if not found or not isinstance(found[-1], Run):
             raise

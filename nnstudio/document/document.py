@@ -1,12 +1,15 @@
 """The one object that views observe. After every edit it brings its results up to date, step by step."""
 
+import itertools
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from nnstudio.compiler.mapping_file import write_mapping
 from nnstudio.compiler.plan import make_plan
 from nnstudio.compiler.program import Plan
 from nnstudio.document import reconcile
@@ -17,12 +20,15 @@ from nnstudio.errors import NNStudioError
 from nnstudio.graph.ir import Graph
 from nnstudio.pipeline import steps
 from nnstudio.pipeline.run import Run
+from nnstudio.pipeline.speed import explain_speed
 from nnstudio.progress import Progress
 from nnstudio.project import is_project, open_settings, write_project
+from nnstudio.report.record import Record, record_of
 from nnstudio.settings import COMPILE_FIELDS, CROP_FIELDS, DRIFT_FIELDS, GRAPH_FIELDS, Settings
 from nnstudio.units import format_names
 
-_REFRESH = "refresh"
+_REFRESH, _EXPLAIN = "refresh", "explain"
+_SEARCHES_KEPT = 8
 
 
 class Step(Enum):
@@ -47,6 +53,8 @@ class Document:
         self.selection_changed = Event()
         self.noticed = Event()  # with a sentence for the user
         self.jobs = Jobs(post)
+        self.pinned: tuple[Record, ...] = ()  # they outlive the model, so that two models can be compared
+        self._pin_numbers = itertools.count(1)
         self._reset(None, None)
 
     def _reset(self, settings: Settings | None, project_path: Path | None) -> None:
@@ -60,6 +68,7 @@ class Document:
         self._tried: dict[Step, tuple[Settings, NNStudioError | None]] = {}
         self._running: tuple[Step, Settings] | None = None
         self._wants_drift = False
+        self._searched: deque[Run] = deque(maxlen=_SEARCHES_KEPT)
 
     @property
     def is_modified(self) -> bool:
@@ -108,8 +117,12 @@ class Document:
         self.jobs.start("open", lambda progress: steps.load(settings, progress), loaded)
 
     def save(self, path: Path) -> None:
-        if self.settings:
-            write_project(self.settings, path)
+        """The result of a hard search is saved beside the project, so that opening it needs no search."""
+        if stored := self.settings:
+            if self.run and not self.run_is_stale and self.run.program.mappings_tried > 1:
+                stored = stored.changed(mapping=path.with_suffix(".mapping.json"))
+                write_mapping(self.run.program, self.run.program.mappings[0], path.with_suffix(".mapping.json"))
+            write_project(stored, path)
             self._saved, self.project_path = self.settings, path
             self.changed.emit()
 
@@ -136,7 +149,30 @@ class Document:
 
     def compile(self) -> None:
         """Estimates refresh by themselves; this is for after a Stop, or when a target's file was edited."""
+        self._searched.clear()
         self._redo_from(Step.PLAN)
+
+    def explain(self) -> None:
+        """Tries the remedies for speed, in the background. Only a view that shows them asks."""
+
+        def take(explained: Run) -> None:
+            if self.run and self.run.program is explained.program:
+                self.run = replace(self.run, speed_findings=explained.speed_findings, is_explained=True)
+            self.changed.emit()
+
+        is_busy = self.jobs.is_running(_REFRESH) or self.jobs.is_running(_EXPLAIN)
+        if (run := self.run) and not (run.is_explained or self.run_is_stale or is_busy):
+            self.jobs.start(_EXPLAIN, partial(explain_speed, run), take, lambda _: take(run), background=True)
+
+    def pin(self) -> None:
+        if self.run:
+            name = f"Run {next(self._pin_numbers)}"
+            self.pinned += (record_of(self.run, name),)
+            self.changed.emit()
+
+    def unpin(self, record: Record) -> None:
+        self.pinned = tuple(each for each in self.pinned if each is not record)
+        self.changed.emit()
 
     def simulate(self) -> None:
         self._wants_drift = True
@@ -198,7 +234,12 @@ class Document:
         step = next((each for each in Step if not self._is_tried(each) or self._tried[each][1]), None)
         if step is None or self._is_tried(step):
             self._wants_drift = False
+        elif step is Step.COMPILE and (
+            found := next((each for each in self._searched if not self._is_stale(each, step.value)), None)
+        ):
+            self._finish(step, settings, found)
         elif step is not Step.DRIFT or self._wants_drift:
+            self.jobs.cancel(_EXPLAIN)
             self._running = step, settings
             work = partial(_compute, step, settings, self.graph, self.plan, self.run)
             done = partial(self._finish, step, settings)
@@ -220,6 +261,9 @@ class Document:
             self.profiled, self._wants_drift = result, False
         elif isinstance(result, Run):
             self.run = result
+            is_final = not self.jobs.is_running(_REFRESH)
+            if is_final and result.program.mappings_tried > 1 and result not in self._searched:
+                self._searched.append(result)
         self._advance()
 
     def _keep_what_applies(self, check: Callable[[Settings, Any], tuple[Settings, list[str]]], against: Any) -> None:

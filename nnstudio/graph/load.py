@@ -13,7 +13,7 @@ from onnx import helper
 from nnstudio.errors import InputError, suggest
 from nnstudio.graph.analysis import Analysis
 from nnstudio.graph.channels import with_channel_axes
-from nnstudio.graph.ir import Graph, tensor_of
+from nnstudio.graph.ir import Graph, Node, tensor_of
 from nnstudio.graph.model_file import ModelFile, read_model_file
 from nnstudio.graph.operators import is_quantized
 from nnstudio.graph.repair import NodeFactory, rename_declarations, rename_tensors, sort_nodes, walk
@@ -31,8 +31,9 @@ def load_graph(
     fixed_inputs: Mapping[str, float] | None = None,
     channel_axes: Mapping[str, int] | None = None,
     progress: Progress | None = None,
+    ends: Sequence[str] = (),
 ) -> Graph:
-    """Several files become one graph, whose names start with each file's stem."""
+    """Several files become one graph, whose names start with each file's stem. `ends` replace their outputs."""
     progress = progress or Progress()
     shapes, fixed_inputs = shapes or {}, fixed_inputs or {}
     progress.report("Reading the model")
@@ -41,7 +42,7 @@ def load_graph(
     graphs = []
     for file, label in zip(files, labels, strict=True):
         try:
-            graphs.append(_load_one(file, label, shapes, fixed_inputs, progress))
+            graphs.append(_load_one(file, label, shapes, fixed_inputs, ends, progress))
         except InputError as error:
             raise InputError(f"{file.path.name}: {error}") from None
     graph = graphs[0] if len(graphs) == 1 else _merge(graphs)
@@ -49,7 +50,13 @@ def load_graph(
     for name in (*shapes, *fixed_inputs):
         if name != ANY and name not in declared:
             raise InputError(f"{graph.name} has no input '{name}'. {suggest(name, declared)}")
-    identity = ([(path.resolve(), file_stamp(path)) for path in _files_read(files)], shapes, fixed_inputs, channel_axes)
+    identity = (
+        [(path.resolve(), file_stamp(path)) for path in _files_read(files)],
+        shapes,
+        fixed_inputs,
+        channel_axes,
+        ends,
+    )
     graph = replace(graph, fingerprint=hashlib.sha256(repr(identity).encode()).hexdigest())
     return with_channel_axes(graph, channel_axes or {})
 
@@ -89,7 +96,9 @@ def _real_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
     return [each for each in graph.input if each.name not in weights]
 
 
-def _load_one(file: ModelFile, label: str, shapes: Shapes, fixed: Mapping[str, float], progress: Progress) -> Graph:
+def _load_one(
+    file: ModelFile, label: str, shapes: Shapes, fixed: Mapping[str, float], ends: Sequence[str], progress: Progress
+) -> Graph:
     proto = file.proto.graph
     _check_text(file.proto)
     if label:
@@ -113,8 +122,12 @@ def _load_one(file: ModelFile, label: str, shapes: Shapes, fixed: Mapping[str, f
     for each in declared:
         if dims := _add_input(analysis, each, chosen.get(each.name), fixed.get(each.name)):
             open_inputs[each.name] = dims
-    analysis.run(sort_nodes(factory.make(proto.node, (label,) if label else ()), analysis.tensors), progress)
+    nodes = sort_nodes(factory.make(proto.node, (label,) if label else ()), analysis.tensors)
     outputs = tuple(dict.fromkeys(each.name for each in proto.output))
+    if ends:
+        outputs = tuple(name for name in ends if name.startswith(label))
+        nodes = _needed_for(nodes, outputs)
+    analysis.run(nodes, progress)
     if lost := [name for name in outputs if name not in analysis.tensors]:
         raise InputError(f"Nothing produces its output '{lost[0]}'. Export the model again.")
     graph = Graph(
@@ -129,6 +142,15 @@ def _load_one(file: ModelFile, label: str, shapes: Shapes, fixed: Mapping[str, f
         open_inputs=open_inputs,
     )
     return replace(graph, notices=(*analysis.notices[:10], *_notices(graph, opsets[""])))
+
+
+def _needed_for(nodes: Sequence[Node], outputs: Sequence[str]) -> list[Node]:
+    wanted, needed = set(outputs), []
+    for node in reversed(nodes):
+        if wanted.intersection(node.outputs):
+            wanted.update(node.reads)
+            needed.append(node)
+    return needed[::-1]
 
 
 def _check_text(model: onnx.ModelProto) -> None:

@@ -16,9 +16,10 @@ class Run:
     settings: Settings
     program: Program
     timing: Timing
-    speed_findings: tuple[Finding, ...] = ()
+    speed_findings: tuple[Finding, ...] = ()  # what limits the FPS comes first
     drift: Drift | None = None
     accuracy_findings: tuple[Finding, ...] = ()
+    is_explained: bool = False  # the remedies for its speed have been tried
 
     @property
     def findings(self) -> list[Finding]:

@@ -15,6 +15,7 @@ from nnstudio.progress import Progress
 from nnstudio.settings import Settings
 from nnstudio.simulator.notes import compile_notes
 from nnstudio.simulator.simulate import simulate
+from nnstudio.simulator.waste import waste_findings
 
 
 def load(settings: Settings, progress: Progress) -> Graph:
@@ -37,4 +38,9 @@ def add_drift(run: Run, progress: Progress) -> Run:
 
 def _timed(settings: Settings, program: Program) -> Run:
     timing = simulate(program)
-    return Run(settings, program, timing, (replace(timing.limit, severity="advice"), *compile_notes(program, timing)))
+    findings = (
+        replace(timing.limit, severity="advice"),
+        *waste_findings(program, timing),
+        *compile_notes(program, timing),
+    )
+    return Run(settings, program, timing, findings)

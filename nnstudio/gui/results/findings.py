@@ -25,6 +25,15 @@ class FindingsPanel(Panel):
         area.setWidget(surface(column(self.cards, None)))
         self.body.addWidget(area)
 
+    def update_view(self) -> None:
+        super().update_view()
+        if self.isVisible():
+            self.document.explain()
+
+    def stale_message(self) -> str:
+        is_pending = self.document.run and not self.document.run.is_explained
+        return super().stale_message() or ("Trying remedies…" if is_pending else "")
+
     def refresh(self) -> None:
         clear_layout(self.cards)
         for finding in self.document.run.findings if self.document.run else ():

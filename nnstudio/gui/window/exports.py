@@ -4,6 +4,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QInputDialog, QWidget
 
+from nnstudio.compiler.mapping_file import write_mapping
 from nnstudio.document.document import Document
 from nnstudio.errors import NNStudioError
 from nnstudio.gui import file_dialogs
@@ -12,6 +13,7 @@ from nnstudio.gui.graph_view.pane import GraphPane
 from nnstudio.gui.pictures import Prepared, draw_pictures, prepare_pictures
 from nnstudio.gui.theme import LIGHT
 from nnstudio.pipeline.crop_export import CropExport, export_crop
+from nnstudio.pipeline.speed import explain_speed
 from nnstudio.progress import Progress
 from nnstudio.report.folder import write_run
 from nnstudio.units import format_names
@@ -30,7 +32,7 @@ class Exports:
             return
 
         def write(progress: Progress) -> Prepared:
-            write_run(run, folder)
+            write_run(explain_speed(run, progress), folder)
             return prepare_pictures(run, progress)
 
         self._document.jobs.start(_CHANNEL, write, lambda prepared: self._draw(prepared, folder, bool(run.drift)))
@@ -46,6 +48,15 @@ class Exports:
 
             document.jobs.start(
                 _CHANNEL, lambda progress: export_crop(plan.partition, settings, folder, progress), tell
+            )
+
+    def mapping(self) -> None:
+        run = self._document.run
+        if run and (path := file_dialogs.ask_save_path(self._parent, "Save the mapping", "mapping.json")):
+            self._document.jobs.start(
+                _CHANNEL,
+                lambda _: write_mapping(run.program, run.program.mappings[0], path),
+                lambda _: self._document.noticed.emit(f"Saved {path}"),
             )
 
     def drawing(self, only_selection: bool = False) -> None:

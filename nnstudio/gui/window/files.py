@@ -59,6 +59,10 @@ class Files:
         except NNStudioError as error:
             self._messages.complain(error)
 
+    def ask_and_replay(self) -> None:
+        if path := file_dialogs.ask_file(self._shell, "Replay a saved mapping", "Mappings (*.json)"):
+            self._document.edit("Replay a mapping", mapping=path)
+
     def save(self) -> bool:
         path = self._document.project_path
         # The example stays as it was shipped, for the next time.

@@ -9,6 +9,7 @@ from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMenu, QMessageBox
 
 from nnstudio.document import cropping
+from nnstudio.gui.results.targets import TargetsPanel
 from nnstudio.gui.style import icon, prefer_theme, preferred_theme
 from nnstudio.gui.widgets import plain_tooltip
 
@@ -140,7 +141,18 @@ class Menus:
         self.simulate = self._add(menu, "&Simulate", document.simulate, "Ctrl+R", self._is_open, "play", tip)
         tip = "Stop the running job. A search keeps its best result so far"
         self.stop = self._add(menu, "S&top", document.stop, "Ctrl+.", lambda: document.jobs.status, "stop", tip)
+        menu.addSeparator()
+        self._add(menu, "&Pin this run", partial(self._show_and_run, "Runs", document.pin), "Ctrl+P", self._has_run)
+        compile_all = partial(self._show_and_run, "Targets", self._studio.panel(TargetsPanel).compile_all)
+        self._add(menu, "Compile for &all targets", compile_all, "Ctrl+Shift+B", self._is_open)
+        menu.addSeparator()
+        self._add(menu, "Save the &mapping…", self._studio.exports.mapping, "", self._has_run)
+        self._add(menu, "&Replay a saved mapping…", self._studio.files.ask_and_replay, "", self._is_open)
         self.run_actions = [self.compile, self.simulate, self.stop]
+
+    def _show_and_run(self, title: str, run: Callable[[], object]) -> None:
+        self._studio.show_panel(title)
+        run()
 
     def _add_help(self, menu: QMenu) -> None:
         shell = self._studio.shell

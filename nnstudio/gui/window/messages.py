@@ -69,4 +69,6 @@ class Messages(QWidget):
         else:
             remedies = problem.remedies if isinstance(problem, DoesNotFit) else ()
             actions = [(f"Use {each.action}", partial(document.edit, each.action, **each.changes)) for each in remedies]
+            if document.settings and document.settings.mapping:
+                actions.append(("Search again", partial(document.edit, "Drop the saved mapping", mapping=None)))
             self.problem.say(str(problem), "bad", [*actions, *undo])

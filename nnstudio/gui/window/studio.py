@@ -1,5 +1,7 @@
 """Puts the window's parts together around one document."""
 
+from typing import TypeVar
+
 from PySide6.QtCore import QByteArray, QSettings, Qt
 from PySide6.QtWidgets import QApplication, QDockWidget, QStackedWidget, QTabWidget, QWidget
 
@@ -12,6 +14,8 @@ from nnstudio.gui.results.drift import DriftPanel
 from nnstudio.gui.results.findings import FindingsPanel
 from nnstudio.gui.results.latency import LatencyPanel
 from nnstudio.gui.results.outputs import OutputsPanel
+from nnstudio.gui.results.runs import RunsPanel
+from nnstudio.gui.results.targets import TargetsPanel
 from nnstudio.gui.results.utilization import UtilizationPanel
 from nnstudio.gui.setup.panel import SetupPanel
 from nnstudio.gui.shell import Shell
@@ -25,7 +29,17 @@ from nnstudio.gui.window.status import StatusBar
 from nnstudio.gui.window.toolbar import Toolbar
 from nnstudio.gui.window.welcome import Welcome
 
-_PANELS: tuple[type[Panel], ...] = (LatencyPanel, UtilizationPanel, DriftPanel, DiffPanel, OutputsPanel, FindingsPanel)
+_PANELS: tuple[type[Panel], ...] = (
+    LatencyPanel,
+    UtilizationPanel,
+    DriftPanel,
+    DiffPanel,
+    OutputsPanel,
+    FindingsPanel,
+    RunsPanel,
+    TargetsPanel,
+)
+P = TypeVar("P", bound=Panel)
 _LAYOUT = "layout"
 _SETUP_WIDTH_PX, _INSPECTOR_WIDTH_PX, _RESULTS_SHARE = 270, 300, 0.42
 _Area = Qt.DockWidgetArea
@@ -62,6 +76,9 @@ class Studio:
         document.opened.connect(self._show_model)
         shell.closed.connect(self._close)
         QApplication.styleHints().colorSchemeChanged.connect(apply_preferred_theme)
+
+    def panel(self, kind: type[P]) -> P:
+        return next(each for each in self.panels.values() if isinstance(each, kind))
 
     def show_panel(self, title: str) -> None:
         self.docks[-1].show()

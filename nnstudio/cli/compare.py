@@ -1,0 +1,41 @@
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from nnstudio.cli import options
+from nnstudio.errors import InputError
+from nnstudio.report import summary
+from nnstudio.report.comparison import layer_changes_table, totals_table
+from nnstudio.report.record import read_record
+from nnstudio.report.table import Row
+
+_LAYERS_PRINTED = 12
+
+
+@click.command("compare")
+@click.argument("runs", metavar="DIR DIR...", nargs=-1, type=options.PATH, required=True)
+@options.together(options.output_folder, options.json_output)
+def command(runs: tuple[Path, ...], folder: Path | None, as_json: bool) -> None:
+    """Runs side by side, each against the first, in total and per layer."""
+    if len(runs) < 2:
+        raise InputError("There is nothing to compare one run with. Name two run folders or more.")
+    names = [path.absolute().name for path in runs]
+    is_distinct = len(set(names)) == len(names)
+    records = [read_record(path, name if is_distinct else str(path)) for path, name in zip(runs, names, strict=True)]
+    totals, changes = totals_table(records), [layer_changes_table(records[0], each) for each in records[1:]]
+    layers = replace(changes[0], rows=[row for each in changes for row in each.rows])
+    for table in (totals, layers) if folder else ():
+        table.write_csv((folder or Path()) / f"{table.name}.csv")
+    if as_json:
+        click.echo(summary.as_json({"runs": totals.rows, "layers": layers.rows}))
+        return
+    click.echo(f"{totals.as_text()}\nTimes are estimated, and SQNR is emulated.")
+    for record, table in zip(records[1:], changes, strict=True):
+        largest = sorted((row for row in table.rows if any(_size(row))), key=_size, reverse=True)
+        heading = f"\n{record.name} against {records[0].name}: {len(largest)} of {len(table.rows)} layers differ."
+        click.echo(f"{heading}\n{replace(table, rows=largest[:_LAYERS_PRINTED]).as_text()}" if largest else heading)
+
+
+def _size(row: Row) -> tuple[float, float]:
+    return round(abs(row["change_s"] or 0), 12), round(abs(row["change_db"] or 0), 3)

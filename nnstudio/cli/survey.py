@@ -1,0 +1,29 @@
+"""`compile -t all`."""
+
+import sys
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from nnstudio.cli import options
+from nnstudio.cli.terminal import progress_bar
+from nnstudio.errors import DoesNotFit
+from nnstudio.pipeline.steps import load
+from nnstudio.pipeline.survey import compile_everywhere
+from nnstudio.report import summary
+from nnstudio.report.comparison import survey_table
+from nnstudio.report.folder import write_run
+
+
+def survey(flags: dict[str, Any], folder: Path | None, as_json: bool) -> NoReturn:
+    settings = options.settings_from(flags | {"target": None})
+    with progress_bar() as progress:
+        outcomes = compile_everywhere(load(settings, progress), settings, progress)
+    table, runs = survey_table(outcomes), [each.run for each in outcomes if each.run]
+    if folder:
+        table.write_csv(folder / f"{table.name}.csv")
+        for run in runs:
+            write_run(run, folder / Path(run.settings.target).stem)
+    click.echo(summary.as_json(table.rows) if as_json else f"{table.as_text()}\nAll figures are estimated.")
+    sys.exit(0 if runs else DoesNotFit.exit_code)

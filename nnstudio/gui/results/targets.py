@@ -1,0 +1,90 @@
+"""The model on every target, and each model's share when several are on one."""
+
+from functools import partial
+
+from nnstudio.document.document import Document
+from nnstudio.gui.panel import Panel
+from nnstudio.gui.table_view import TableView
+from nnstudio.gui.widgets import Action, button, label
+from nnstudio.pipeline.survey import Outcome, compile_everywhere
+from nnstudio.report.comparison import survey_table
+from nnstudio.report.table import Row, Table
+from nnstudio.report.tables import models_table
+from nnstudio.settings import COMPILE_FIELDS, Settings
+
+_ACTION = "Compile for all targets"
+_SHARED_FIELDS = COMPILE_FIELDS - {"target", "parameters", "chips", "mapping", "weight_bits"}
+
+
+class TargetsPanel(Panel):
+    title = "Targets"
+    has_picture = False
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self._outcomes: tuple[Outcome, ...] = ()
+        self._chosen: Settings | None = None
+        self.view, self.models = TableView(document), TableView(document)
+        self.use_button = button("Use this target", self._use, "Switch to the target of the selected row")
+        self.use_button.setEnabled(False)
+        self._models_heading = label("Each model's share of the current target", "heading")
+        for tool in (button(_ACTION, self.compile_all), self.use_button, label("All figures are estimated.", "muted")):
+            self.tools.addWidget(tool)
+        for widget in (self.view, self._models_heading, self.models):
+            self.body.addWidget(widget)
+        self.view.row_chosen.connect(self._choose)
+        self.view.doubleClicked.connect(lambda _: self._use())
+        document.opened.connect(partial(self._take, ()))
+
+    def compile_all(self) -> None:
+        graph, settings = self.document.graph, self.document.settings
+        if graph and settings:
+            work = partial(compile_everywhere, graph, settings)
+            self.document.jobs.start("targets", work, self._take, on_partial=self._take)
+
+    def source(self) -> object:
+        return self._outcomes, self._has_several_models() and self.document.run
+
+    def empty_message(self) -> str:
+        if self.document.graph is None:
+            return super().empty_message()
+        return (
+            ""
+            if self._outcomes or self._has_several_models()
+            else "See where the model fits, and how fast it is there."
+        )
+
+    def empty_action(self) -> Action | None:
+        return (_ACTION, self.compile_all) if self.document.graph else None
+
+    def stale_message(self) -> str:
+        settings = self.document.settings
+        is_stale = settings and self._outcomes and settings.differs(self._outcomes[0].settings, _SHARED_FIELDS)
+        return "Stale: from earlier settings." if is_stale else ""
+
+    def refresh(self) -> None:
+        self.view.show_table(self.table())
+        self.view.setVisible(bool(self._outcomes))
+        for widget in (self._models_heading, self.models):
+            widget.setVisible(self._has_several_models())
+        if self.document.run and self._has_several_models():
+            self.models.show_table(models_table(self.document.run))
+
+    def table(self) -> Table:
+        return survey_table(self._outcomes)
+
+    def _has_several_models(self) -> bool:
+        return bool(self.document.run and len(self.document.run.settings.models) > 1)
+
+    def _take(self, outcomes: tuple[Outcome, ...]) -> None:
+        self._outcomes, self._chosen = outcomes, None
+        self.use_button.setEnabled(False)
+        self.update_view()
+
+    def _choose(self, row: Row) -> None:
+        self._chosen = next(each.settings for each in self._outcomes if each.settings.target == row["target"])
+        self.use_button.setEnabled(True)
+
+    def _use(self) -> None:
+        if self._chosen:
+            self.document.edit("Target", **{key: getattr(self._chosen, key) for key in COMPILE_FIELDS - _SHARED_FIELDS})

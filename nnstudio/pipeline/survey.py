@@ -1,0 +1,39 @@
+"""One model on every bundled target."""
+
+from dataclasses import dataclass
+
+from nnstudio.compiler.plan import make_plan
+from nnstudio.errors import DoesNotFit, InputError
+from nnstudio.graph.ir import Graph
+from nnstudio.graph.load import require_shapes
+from nnstudio.pipeline.run import Run
+from nnstudio.pipeline.steps import compile_run
+from nnstudio.progress import Progress
+from nnstudio.project import for_target
+from nnstudio.settings import Settings
+from nnstudio.targets.catalog import target_names
+
+ALL_TARGETS = "all"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    settings: Settings
+    run: Run | None
+    refusal: str = ""
+
+
+def compile_everywhere(graph: Graph, settings: Settings, progress: Progress) -> tuple[Outcome, ...]:
+    """The settings' own target keeps its parameters. Each longer list is published as it grows."""
+    require_shapes(graph)
+    outcomes: tuple[Outcome, ...] = ()
+    names = list(dict.fromkeys([*target_names(), settings.target]))
+    for index, name in enumerate(names):
+        progress.report(f"Compiling for {name}", index / len(names))
+        own, inner = settings if name == settings.target else for_target(settings, name), progress.quiet()
+        try:
+            outcomes += (Outcome(own, compile_run(own, inner, make_plan(graph, own, inner))),)
+        except (DoesNotFit, InputError) as error:
+            outcomes += (Outcome(own, None, " ".join(str(error).split())),)
+        progress.publish(outcomes)
+    return outcomes

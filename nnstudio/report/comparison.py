@@ -1,0 +1,139 @@
+"""Runs side by side. The first is what the others are held against."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from nnstudio.pipeline.survey import Outcome
+from nnstudio.report.descriptions import parameter_text
+from nnstudio.report.record import Record
+from nnstudio.report.summary import fit_line
+from nnstudio.report.table import Column, Row, Table
+from nnstudio.report.tables import BASIS, LAYER, SQNR_HELP
+from nnstudio.settings import Settings
+from nnstudio.units import UNKNOWN, format_bytes, format_db, format_names, format_time
+
+_FPS = Column("fps", "FPS", "{:,.1f}".format, "Estimated frames per second.")
+_LATENCY = Column("latency_s", "Latency", format_time, "Estimated, for the core and its transfers.")
+_ERROR = Column("typical_error", "Typical error", "{:.2f}×".format, "How far off this target's estimates tend to be.")
+_SIGNED_DB = "{:+.1f} dB".format
+
+
+def totals_table(records: Sequence[Record]) -> Table:
+    keys = (
+        "model",
+        "target",
+        "chips",
+        "contexts",
+        "fps",
+        "latency_s",
+        "typical_error",
+        "output_bytes",
+        "worst_channel_sqnr_db",
+    )
+    first, rows = records[0], []
+    for record in records:
+        row: Row = {"run": record.name, "basis": "estimated; SQNR emulated"} | {
+            key: record.summary.get(key) for key in keys
+        }
+        if record is not first:
+            row |= {f"{key}_change_pct": _change_pct(first.summary.get(key), row[key]) for key in ("fps", "latency_s")}
+            row["sqnr_change_db"] = _change(first.summary.get("worst_channel_sqnr_db"), row["worst_channel_sqnr_db"])
+            row["changes"] = changed_settings(first.settings, record.settings)
+        rows.append(row)
+    columns = [
+        Column("run", "Run"),
+        Column("target", "Target"),
+        _FPS,
+        Column("fps_change_pct", "Δ", "{:+.1f}%".format, "Against the first run."),
+        _LATENCY,
+        Column("latency_s_change_pct", "Δ", "{:+.1f}%".format, "Against the first run."),
+        _ERROR,
+        Column("worst_channel_sqnr_db", "Worst channel", format_db, f"Emulated. {SQNR_HELP}"),
+        Column("sqnr_change_db", "Δ", _SIGNED_DB, "Against the first run."),
+        Column("output_bytes", "Output", format_bytes, "What a frame sends back to the host."),
+        Column("changes", "What differs"),
+        *map(Column, ("model", "chips", "contexts")),
+        BASIS,
+    ]
+    return Table("compare", columns, rows)
+
+
+def layer_changes_table(before: Record, after: Record) -> Table:
+    """A layer that only one side has counts as taking no time on the other."""
+    rows = []
+    for layer in dict.fromkeys([*after.latency_s, *before.latency_s]):
+        times = [each.latency_s.get(layer, 0.0) for each in (before, after)]
+        levels = [each.sqnr_db.get(layer) for each in (before, after)]
+        only = [each.name for each in (before, after) if layer in each.latency_s]
+        rows.append(
+            {"run": after.name, "layer": layer, "only_in": only[0] if len(only) == 1 else ""}
+            | {
+                "before_s": before.latency_s.get(layer),
+                "after_s": after.latency_s.get(layer),
+                "change_s": _change(*times),
+            }
+            | {
+                "before_db": levels[0],
+                "after_db": levels[1],
+                "change_db": _change(*levels),
+                "basis": "estimated; SQNR emulated",
+            }
+        )
+    has_drift = bool(before.sqnr_db and after.sqnr_db)
+    columns = [
+        Column("run"),
+        LAYER,
+        Column("before_s", "Before", format_time),
+        Column("after_s", "After", format_time),
+        Column("change_s", "Δ time", lambda change: ("+" if change > 0 else "") + format_time(change), missing=UNKNOWN),
+        Column("before_db", "SQNR before" if has_drift else "", format_db, SQNR_HELP),
+        Column("after_db", "SQNR after" if has_drift else "", format_db, SQNR_HELP),
+        Column("change_db", "Δ SQNR" if has_drift else "", _SIGNED_DB),
+        Column("only_in", "Only in"),
+        BASIS,
+    ]
+    return Table("compare_layers", columns, rows)
+
+
+def survey_table(outcomes: Sequence[Outcome]) -> Table:
+    rows: list[Row] = []
+    for outcome in outcomes:
+        row = {"target": outcome.settings.target, "fits": bool(outcome.run), "basis": "estimated"}
+        if run := outcome.run:
+            known = run.program.target.description.known_error
+            row |= {key: getattr(run.timing, key) for key in ("fps", "latency_s", "chips", "contexts")}
+            row |= {"fit": fit_line(run), "typical_error": known and known.typical, "detail": run.timing.limit.message}
+        rows.append({"fit": "No", "detail": outcome.refusal} | row)
+    columns = [Column("target", "Target"), Column("fit", "Fit"), _FPS, _LATENCY, _ERROR, Column("detail", "Why")]
+    return Table("targets", [*columns, *map(Column, ("fits", "chips", "contexts")), BASIS], rows)
+
+
+def changed_settings(before: Settings | None, after: Settings | None) -> str:
+    if before is None or after is None:
+        return ""
+    changes = []
+    for key, value in after:
+        old = getattr(before, key)
+        if isinstance(value, dict):
+            names = [name for name in old | value if old.get(name) != value.get(name)]
+            changes += [f"{key} {name}={_shown(value.get(name))}" for name in names]
+        elif value != old and key != "mapping":
+            changes.append(f"{key}={_shown(value)}")
+    return format_names(changes, 4)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, tuple):
+        return ",".join(map(_shown, value))[:40] or "none"
+    return "default" if value is None else getattr(value, "name", None) or parameter_text(value)
+
+
+def _change(before: float | None, after: float | None) -> float | None:
+    if before is None or after is None:
+        return None
+    return 0.0 if before == after else after - before if math.isfinite(after - before) else None
+
+
+def _change_pct(before: float | None, after: float | None) -> float | None:
+    return 100 * (after / before - 1) if before and after is not None else None

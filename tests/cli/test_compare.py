@@ -1,0 +1,27 @@
+import json
+
+import pytest
+
+from nnstudio.targets.catalog import target_names
+from tests.models import conv_chain
+
+
+def test_half_the_clock_doubles_every_layer(cli, tmp_path):
+    model = conv_chain(tmp_path / "m.onnx")
+    for name, clock in (("a", 600), ("b", 300)):
+        cli("compile", model, "--set", f"clock_mhz={clock}", "-o", tmp_path / name, "--no-plots")
+    found = json.loads(cli("compare", tmp_path / "a", tmp_path / "b", "--json", "-o", tmp_path / "c").out)
+    assert found["runs"][1]["changes"] == "parameters clock_mhz=300"
+    assert [row["change_s"] for row in found["layers"]] == pytest.approx([row["before_s"] for row in found["layers"]])
+    assert (tmp_path / "c" / "compare_layers.csv").exists()
+    assert "2 of 2 layers differ" in cli("compare", tmp_path / "a", tmp_path / "b").out
+
+
+def test_a_folder_that_is_no_run_is_named(cli, tmp_path):
+    outcome = cli("compare", tmp_path, tmp_path)
+    assert (outcome.code, "report.json" in outcome.err) == (2, True)
+
+
+def test_one_command_compiles_for_every_target(cli, tmp_path):
+    rows = json.loads(cli("compile", conv_chain(tmp_path / "m.onnx"), "-t", "all", "--json").out)
+    assert [row["target"] for row in rows if row["fps"] > 0] == list(target_names())

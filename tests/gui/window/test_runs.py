@@ -1,0 +1,63 @@
+from PySide6.QtCore import Qt
+
+from nnstudio.project import read_project
+from nnstudio.targets.catalog import target_names
+from tests.models import conv_chain, random_cnn
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+def test_a_pinned_run_shows_what_an_edit_changed_and_can_be_gone_back_to(studio, qtbot, settle, tmp_path):
+    document, panel = studio.document, studio.panels["Runs"]
+    document.open([conv_chain(tmp_path / "m.onnx")])
+    settle(document)
+    studio.show_panel("Runs")
+    qtbot.mouseClick(panel.empty_button, LEFT)
+    document.edit("Clock", parameters={"clock_mhz": 300})
+    settle(document)
+    assert panel.totals.shown_rows[1]["latency_s_change_pct"] > 0
+    assert all(row["change_s"] > 0 for row in panel.layers.shown_rows)
+    panel.save_picture(tmp_path / "runs.png")
+    qtbot.mouseClick(panel.restore_button, LEFT)
+    assert document.settings.parameters == {}
+
+
+def test_all_targets_are_tabulated_and_a_row_switches_to_its_target(studio, qtbot, settle, tmp_path):
+    document, panel = studio.document, studio.panels["Targets"]
+    document.open([conv_chain(tmp_path / "m.onnx")])
+    settle(document)
+    studio.show_panel("Targets")
+    qtbot.mouseClick(panel.empty_button, LEFT)
+    settle(document)
+    assert [row["target"] for row in panel.view.shown_rows] == list(target_names())
+    last = panel.view.visualRect(panel.view.model().index(len(target_names()) - 1, 0)).center()
+    qtbot.mouseClick(panel.view.viewport(), LEFT, pos=last)
+    qtbot.mouseClick(panel.use_button, LEFT)
+    settle(document)
+    assert document.run.program.target.name == target_names()[-1]
+
+
+def test_a_hard_search_is_repeated_neither_by_undo_nor_by_opening_the_project(studio, settle, tmp_path):
+    document = studio.document
+    document.open([random_cnn(tmp_path / "m.onnx", 1)])
+    settle(document)
+    document.edit("Effort", effort="hard")
+    settle(document)
+    searched = document.run
+    document.edit("Chips", chips=1)
+    settle(document)
+    document.undo()
+    assert document.run.program is searched.program
+    document.save(tmp_path / "p.nnstudio")
+    assert read_project(tmp_path / "p.nnstudio").mapping.exists()
+    document.open([tmp_path / "p.nnstudio"])
+    settle(document)
+    assert (document.run.program.mappings_tried, document.run.timing.fps) == (0, searched.timing.fps)
+
+
+def test_the_findings_price_remedies_once_they_are_looked_at(studio, settle, tmp_path):
+    studio.document.open([conv_chain(tmp_path / "m.onnx", shape=(1, 3, 128, 128))])
+    settle(studio.document)
+    studio.show_panel("Findings")
+    settle(studio.document)
+    assert studio.document.run.speed_findings[0].remedies
