@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -42,11 +43,20 @@ class Description(Frozen):
     parameters: dict[str, Any] = Field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Configuration:
+    """One way to build hardware that the user sizes."""
+
+    title: str
+    changes: dict[str, Any]  # of the target's parameters
+
+
 class Target(ABC, Generic[P]):
     parameters_type: ClassVar[type[Parameters]]
     utilization_meaning: ClassVar[str]  # what the heatmap's columns measure
     precision_meaning: ClassVar[str]  # what choosing output channels and weight bits does
     is_pipelined: ClassVar[bool] = False  # all layers run at once, on hardware that a search shares out
+    lists_layers: ClassVar[bool] = False  # its report is a table of the layers' cycles under a Network row
     crops_decoding: ClassVar[bool] = True  # whether autocrop leaves a detector's decoding on the host
 
     def __init__(self, description: Description, parameters: P, is_edited: bool = False) -> None:
@@ -108,6 +118,10 @@ class Target(ABC, Generic[P]):
     def faster_settings(self, workload: Workload, timing: Timing) -> Iterator[tuple[str, dict[str, Any]]]:
         """Changes of `parameters` that might raise the FPS, each with its name. The caller tries them."""
         yield from ()
+
+    def configurations(self) -> Sequence[Configuration]:
+        """The hardware that could be built in this one's place, smallest first. A finished chip has none."""
+        return ()
 
     @property
     def calibration_percentile(self) -> float | None:
