@@ -27,6 +27,7 @@ class Sheet:
     name: str
     columns: tuple[str, ...]
     lines: tuple[Line, ...]
+    is_continental: bool = False  # saved with semicolons, as where a point may separate thousands
 
     def column(self, names: Collection[str]) -> str | None:
         return next((name for name in names if name in self.columns), None)
@@ -38,8 +39,8 @@ class Sheet:
         found: list[float | None] = []
         for line, text in zip(self.lines, texts, strict=True):
             where = f"{self.name}, line {line.number}: '{line.cells.get(column, '')[:40]}' in column '{column}'"
-            if decimal is None and "," in text:
-                raise InputError(f"{where} may have a decimal comma or a thousands separator. Write it without either.")
+            if decimal is None and ("," in text or ("." in text and self.is_continental)):
+                raise InputError(f"{where} may have decimals or a thousands separator. Add a zero, or drop the mark.")
             plain = text.replace(".", "").replace(",", ".") if decimal == "," else text.replace(",", "")
             try:
                 found.append(None if text.casefold() in missing else float(plain))
@@ -64,9 +65,9 @@ def parse_sheet(text: str, name: str, *required: Collection[str]) -> Sheet:
         for index, (_, cells) in enumerate(rows[:_MAX_TITLE_ROWS]):
             keys = [column_key(cell) for cell in cells]
             if all(set(keys).intersection(names) for names in required):
-                return Sheet(
-                    name, tuple(keys), tuple(_line(keys, *each, name) for each in rows[index + 1 :] if each[1] != cells)
-                )
+                lines = [_line(keys, *each, name) for each in rows[index + 1 :] if each[1] != cells]
+                has_total = len(lines) > 1 and column_key(rows[-1][1][0]) in ("total", "totals", "sum")
+                return Sheet(name, tuple(keys), tuple(lines[:-1] if has_total else lines), delimiter == ";")
     wanted = " and ".join(f"'{next(iter(names))}'" for names in required)
     raise InputError(f"{name} has no header row with {wanted}. Add one above the values.")
 
@@ -77,8 +78,8 @@ def _rows(text: str, delimiter: str, name: str) -> list[tuple[int, list[str]]]:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
         raise InputError(f"{name}, line {reader.line_num}: {error}. Check the quotes, and save it as CSV.") from None
-    # Also drops the rule under a Markdown table's header.
-    return [(number, cells) for number, cells in rows if "".join(cells).strip("-:")]
+    # Also drops Markdown's fences, and the rule under its header.
+    return [(number, cells) for number, cells in rows if not re.fullmatch(r"[-:]*|```\w*", "".join(cells))]
 
 
 def _line(keys: Sequence[str], number: int, cells: list[str], name: str) -> Line:

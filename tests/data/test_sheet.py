@@ -10,6 +10,7 @@ from nnstudio.errors import InputError
         "layer,time_ms\na,1.5\nb,1200.25\n",
         "Board 7\n\nLAYER;Time (ms)\n;\na;1,5\nb;1.200,25\n",
         'layer,time_ms\na,1.5\n\nb,"1,200.25"\n',
+        "```csv\nlayer,time_ms\na,1.5\nb,1200.25\nTotal,1201.75\n```\n",
         "layer\ttime_ms\na\t1,5\nb\t1 200,25\n",
         "| layer | time ms |\n|---|--:|\n| a | 1.5 |\n| b | 1200.25 |\n",
     ],
@@ -21,5 +22,5 @@ def test_a_table_reads_the_same_however_it_was_saved(text):
 
 
 def test_a_comma_that_could_mean_two_things_is_not_guessed():
-    with pytest.raises(InputError, match=r"line 2.*decimal comma or a thousands separator"):
+    with pytest.raises(InputError, match=r"line 2.*decimals or a thousands separator"):
         parse_sheet("layer;time\na;1,234\n", "t.csv", ["layer"], ["time"]).numbers("time")
