@@ -8,6 +8,7 @@ from typing import Any
 
 from nnstudio.findings import Finding
 from nnstudio.pipeline.run import Run
+from nnstudio.report.network import frame_cycles, network_table
 from nnstudio.report.tables import models_table
 from nnstudio.units import UNKNOWN, format_bytes, format_count, format_db, format_fps, format_time, plural
 
@@ -93,8 +94,7 @@ def speed_line(run: Run) -> str:
 def network_line(run: Run) -> str:
     """The totals for a batch, on a target that runs layer after layer."""
     timing, frames = run.timing, run.program.workload.batch
-    known = [each.cycles for each in timing.layers if each.cycles is not None]
-    cycles = f"{frames * sum(known):,}" if len(known) == len(timing.layers) else UNKNOWN
+    cycles = UNKNOWN if (per_frame := frame_cycles(run)) is None else f"{frames * per_frame:,}"
     total_s = frames / timing.fps if frames > 1 and timing.fps else timing.latency_s
     totals = (plural(frames, "frame"), f"{cycles} cycles", f"total latency {format_time(total_s)}")
     return f"Network: {' · '.join(totals)} · {format_fps(timing.fps)}"
@@ -121,6 +121,8 @@ def run_text(run: Run) -> str:
     lines.append(f"Output: {format_bytes(output_bytes(run))} a frame in {plural(len(parts.core.outputs), 'tensor')}")
     if run.drift:
         lines.append(drift_line(run))
+    if run.program.target.lists_layers:
+        lines += ["", network_table(run).as_text()]
     if len(run.settings.models) > 1:
         lines += ["", models_table(run).as_text()]
     return "\n".join([*lines, "", *map(finding_text, run.findings)])

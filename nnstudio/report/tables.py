@@ -7,6 +7,7 @@ from nnstudio.accuracy.network import EXACT
 from nnstudio.accuracy.scores import Score
 from nnstudio.compiler.program import Program
 from nnstudio.pipeline.run import Run
+from nnstudio.report.network import network_table
 from nnstudio.report.table import Column, Row, Table
 from nnstudio.report.utilization import RESOURCES, resources_of
 from nnstudio.simulator.simulate import model_shares
@@ -29,6 +30,8 @@ SCORE_COLUMNS = (
 
 def run_tables(run: Run) -> list[Table]:
     tables = [layers_table(run), utilization_table(run.timing.clusters), transfers_table(run), findings_table(run)]
+    if run.program.target.lists_layers:
+        tables.append(network_table(run))
     if len(run.settings.models) > 1:
         tables.append(models_table(run))
     if run.drift:

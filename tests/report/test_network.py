@@ -1,0 +1,21 @@
+import csv
+
+import pytest
+
+from tests.models import Builder
+
+
+def test_the_network_row_sums_the_processors_layers_for_all_frames(cli, tmp_path):
+    net, folder = Builder(), tmp_path / "run"
+    model = net.save(tmp_path / "m.onnx", net.node("Softmax", net.pool(net.conv(net.input((1, 3, 8, 8)), 8))))
+    out = cli("compile", model, "-t", "dlhdl-single", "--batch", 5, "--no-plots", "-o", folder).out
+    network, conv, pool, softmax = csv.DictReader((folder / "network.csv").read_text().splitlines())
+    cycles = int(conv["cycles"]) + int(pool["cycles"])
+    assert (network["layer"], int(network["cycles"]), int(network["total_cycles"])) == ("Network", cycles, 5 * cycles)
+    assert float(network["total_latency_s"]) == pytest.approx(5 * cycles / 220e6)
+    assert (softmax["device"], softmax["cycles"]) == ("software", "")
+    assert f"{5 * cycles:,}" in out
+    assert "Network" not in (folder / "layers.csv").read_text()
+
+    cli("compile", model, "-t", "mx3", "--no-plots", "-o", folder)
+    assert not (folder / "network.csv").exists()
