@@ -4,9 +4,17 @@ from nnstudio.gui.setup.crop import CropSection
 from nnstudio.gui.setup.inputs import InputsSection
 from nnstudio.gui.setup.precision import PrecisionSection
 from nnstudio.gui.setup.samples import SamplesSection
+from nnstudio.gui.setup.sizing import SizingSection
 from nnstudio.gui.setup.target import TargetSection
 
-SECTIONS: tuple[type[Section], ...] = (InputsSection, SamplesSection, CropSection, PrecisionSection, TargetSection)
+SECTIONS: tuple[type[Section], ...] = (
+    InputsSection,
+    SamplesSection,
+    CropSection,
+    PrecisionSection,
+    SizingSection,
+    TargetSection,
+)
 
 
 class SetupPanel(SectionStack):

@@ -38,7 +38,7 @@ def make_rules(processor: DlhdlParameters) -> list[Rule]:
         Rule(
             FC,
             (Kind.DENSE,),
-            note=f"constant weights, up to {processor.fc_input_buffer:,} inputs and {processor.fc_output_buffer:,} outputs",
+            note=f"up to {processor.fc_input_buffer:,} inputs and {processor.fc_output_buffer:,} outputs",
             limit=partial(_dense_fault, processor),
         ),
         Rule(
