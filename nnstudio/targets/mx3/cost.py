@@ -1,5 +1,6 @@
 """What each layer asks of an MX3, before any hardware is shared out."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from nnstudio.formats.gbf80 import GROUP_BYTES, GROUP_CHANNELS, exponent_groups
@@ -26,16 +27,37 @@ class Demand:
 
 
 def demands(workload: Workload, chip: Mx3Parameters) -> dict[str, Demand]:
-    found = {}
+    found, alu_traffic = {}, _alu_traffic(workload)
     for name, stream in streams(workload.layers).items():
         layer = workload.by_name[name]
         on_mac_cores = layer.kind in MATRIX_KINDS
         parts = _mac_parts(layer, workload.weight_bits[name], chip) if on_mac_cores else _alu_parts(layer, chip)
+        if name in alu_traffic:
+            parts["waiting for ALU layers"] = alu_traffic[name] * chip.cycles_per_element
         feature_bytes = stream.buffered_elements * GROUP_BYTES // GROUP_CHANNELS
         found[name] = Demand(
             name, on_mac_cores, parts, sum(parts.values()), workload.weight_bytes(layer), feature_bytes
         )
     return found
+
+
+def _alu_traffic(workload: Workload) -> Counter[str]:
+    """Values that ALU layers read and write, by the MAC layer before them, whose feature memory they share."""
+    feeder: dict[str, str] = {}  # by tensor
+    position = {layer.name: index for index, layer in enumerate(workload.layers)}
+    traffic: Counter[str] = Counter()
+    for layer in workload.layers:
+        feeders = [feeder[each.name] for each in layer.inputs if each.name in feeder]
+        if layer.kind in MATRIX_KINDS:
+            nearest = layer.name
+        elif feeders:
+            nearest = max(feeders, key=position.__getitem__)
+            read = layer.elements_out if layer.kind is Kind.SLICE else layer.elements_in
+            traffic[nearest] += read + layer.elements_out
+        else:
+            continue
+        feeder.update((each.name, nearest) for each in layer.outputs)
+    return traffic
 
 
 def _mac_parts(layer: Layer, weight_bits: int, chip: Mx3Parameters) -> dict[str, float]:

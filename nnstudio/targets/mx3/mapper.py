@@ -7,15 +7,14 @@ from nnstudio.errors import DoesNotFit
 from nnstudio.progress import Progress
 from nnstudio.targets.dataflow import topological_orders
 from nnstudio.targets.mx3.cost import Demand, demands
+from nnstudio.targets.mx3.groups import Share, into_groups
 from nnstudio.targets.mx3.parameters import Mx3Parameters
-from nnstudio.targets.workload import Mapping, Piece, Workload
+from nnstudio.targets.workload import Mapping, Workload
 from nnstudio.units import format_bytes
 
 _ORDERS_TRIED = 16
 _BISECTIONS = 20
 _LONGEST_PERIOD_LOG2 = 48
-
-Share = tuple[Demand, int, int, int]  # of a layer on one chip: the layer, the chip, its cores and weight bytes
 
 
 def candidates(workload: Workload, chip: Mx3Parameters, progress: Progress) -> Iterator[Mapping]:
@@ -25,7 +24,7 @@ def candidates(workload: Workload, chip: Mx3Parameters, progress: Progress) -> I
     for order in topological_orders(workload.layers, _ORDERS_TRIED):
         if shares := _fastest([wanted[layer.name] for layer in order], workload.chips, chip, progress):
             found = True
-            yield _into_groups(shares, chip)
+            yield into_groups(shares, workload, chip)
     if not found:
         raise DoesNotFit(
             "each memory is large enough in total, but not chip by chip, as a layer's weights and rows sit together"
@@ -93,28 +92,3 @@ def _pack(order: Sequence[Demand], period_cycles: float, chips: int, chip: Mx3Pa
             if index == chips:
                 return None
     return shares
-
-
-def _into_groups(shares: list[Share], chip: Mx3Parameters) -> Mapping:
-    """Within a chip, cores and weight memory are each handed out from the first group on."""
-    used: dict[tuple[int, str], int] = {}
-
-    def take(index: int, resource: str, amount: int, per_group: int) -> list[int]:
-        first = used.get((index, resource), 0)
-        used[index, resource] = first + amount
-        edges = range(0, per_group * chip.groups_per_chip, per_group)
-        return [max(0, min(first + amount, edge + per_group) - max(first, edge)) for edge in edges]
-
-    pieces: dict[str, tuple[Piece, ...]] = {}
-    for demand, index, cores, weight_bytes in shares:
-        compute = take(index, "MAC" if demand.on_mac_cores else "ALU", cores, chip.cores_per_group)
-        memory = take(index, "weights", weight_bytes, group_memory_bytes(chip))
-        here = (
-            Piece(index, group, *units) for group, units in enumerate(zip(compute, memory, strict=True)) if any(units)
-        )
-        pieces[demand.layer] = (*pieces.get(demand.layer, ()), *here)
-    return Mapping(pieces)
-
-
-def group_memory_bytes(chip: Mx3Parameters) -> int:
-    return -(-chip.weight_memory_bytes // chip.groups_per_chip)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from nnstudio.findings import Finding
 from nnstudio.targets.dataflow import streams
 from nnstudio.targets.mx3.cost import Demand, demands, stream_bytes
-from nnstudio.targets.mx3.mapper import group_memory_bytes
+from nnstudio.targets.mx3.groups import group_memory_bytes
 from nnstudio.targets.mx3.parameters import Mx3Parameters
 from nnstudio.targets.timing import Cluster, LayerTiming, Timing, Transfer
 from nnstudio.targets.workload import Mapping, Piece, Workload

@@ -47,3 +47,25 @@ def test_there_are_only_32_output_streams(tmp_path):
     x = net.input((1, 3, 4, 4))
     with pytest.raises(DoesNotFit, match="33 outputs"):
         compiled(net.save(tmp_path / "m.onnx", *(net.conv(x, 1) for _ in range(33))))
+
+
+def test_weights_and_activations_sit_in_the_group_of_their_convolution(tmp_path):
+    net = Builder()
+    x = net.input((1, 64, 32, 32))
+    for _ in range(4):
+        x = net.node("Sigmoid", net.conv(x, 64))
+    pieces = compiled(net.save(tmp_path / "m.onnx", x), chips=1).program.mappings[0].pieces
+    for group in range(4):
+        assert [(each.cluster, each.memory) for each in pieces[f"conv{group + 1}"]] == [(group, 64 * 64 * 9)]
+        assert [each.cluster for each in pieces[f"sigmoid{group + 1}"]] == [group]
+
+
+def test_weights_too_large_for_their_group_spill_into_the_next(tmp_path):
+    net = Builder()
+    x = net.conv(net.input((1, 64, 64, 64)), 64)
+    x = net.conv(net.pool(x, kernel=1, stride=64), 128)
+    run = compiled(net.save(tmp_path / "m.onnx", x), chips=1, parameters={"weight_memory_bytes": 160_000})
+    pieces = run.program.mappings[0].pieces["conv2"]
+    assert [each.cluster for each in pieces if each.compute] == [3]
+    assert sum(each.memory for each in pieces) == 64 * 128 * 9
+    assert [each.memory_pct for each in run.timing.clusters[2:]] == [100, 100]

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.models import conv_chain
+from tests.models import Builder, conv_chain
 from tests.runs import compiled
 
 
@@ -37,3 +37,11 @@ def test_the_slowest_stage_sets_the_fps_and_a_frame_takes_longer(heavy):
 def test_rgb_into_16_filters_pays_for_8_channels_into_64(tmp_path):
     parts = compiled(conv_chain(tmp_path / "m.onnx", [16])).timing.by_layer["conv1"].parts
     assert parts["channel padding"] / parts["compute"] == pytest.approx(8 * 64 / (3 * 16) - 1)
+
+
+def test_a_convolution_waits_for_the_reads_and_writes_of_an_activation_that_does_not_fuse(tmp_path):
+    net = Builder()
+    x = net.relu(net.conv(net.silu(net.conv(net.input((1, 8, 16, 16)), 8)), 8))
+    layers = compiled(net.save(tmp_path / "m.onnx", x)).timing.by_layer
+    assert layers["conv1"].parts["waiting for ALU layers"] == layers["conv1"].parts["feature maps"]
+    assert "waiting for ALU layers" not in layers["conv2"].parts
