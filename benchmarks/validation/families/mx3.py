@@ -23,7 +23,8 @@ class Mx3Family(Family):
 def _rule_of_thumb() -> Figure:
     program = _program(_PLAIN_RESNET.model)
     chip, workload = program.target.parameters, program.workload
-    peak_fps = workload.chips * chip.macs_per_cycle * chip.clock_mhz * 1e6 / sum(each.macs for each in workload.layers)
+    macs = sum(each.macs or 0 for each in workload.layers)
+    peak_fps = workload.chips * chip.macs_per_cycle * chip.clock_mhz * 1e6 / macs
     return replace(_PLAIN_RESNET, value=_PLAIN_RESNET_SHARE_OF_PEAK * peak_fps)
 
 

@@ -86,20 +86,19 @@ def _clusters(
         if (size := sum(each.size for each in (*layer.inputs, *layer.outputs) if is_on_chip(each, chip)))
     }
     memory_pct = min(100.0, 100 * max(resident.values(), default=0) / chip.stream_memory_bytes)
-    clusters = []
-    for index in range(chip.streams):
-        group = f"stream {index}"
-        clusters += [
-            Cluster(group, NCE, None, lanes_pct, None, percent_of_time(cycles(NCE)), on_engine),
-            Cluster(
-                group, f"{chip.stream_shaves:.3g} SHAVEs", None, None, None, percent_of_time(cycles(SHAVE)), on_shaves
-            ),
-            Cluster(group, "memory slices", None, None, memory_pct, None, tuple(resident)),
-        ]
     ddr_cycles = {each.layer: count for each in layers if (count := (each.parts or {}).get(DDR))}
-    filled_pct = 100 * ddr_footprint_bytes(workload, chip) / chip.ddr_bytes
-    ddr = Cluster("shared", DDR, None, None, filled_pct, percent_of_time(sum(ddr_cycles.values())), tuple(ddr_cycles))
-    return (*clusters, ddr)
+    ddr_pct = 100 * ddr_footprint_bytes(workload, chip) / chip.ddr_bytes
+    rows = [
+        (NCE, lanes_pct, None, percent_of_time(cycles(NCE)), on_engine),
+        (f"{chip.stream_shaves:.3g} SHAVEs", None, None, percent_of_time(cycles(SHAVE)), on_shaves),
+        ("memory slices", None, memory_pct, None, tuple(resident)),
+        (DDR, None, ddr_pct, percent_of_time(sum(ddr_cycles.values())), tuple(ddr_cycles)),
+    ]
+    return tuple(
+        Cluster(f"stream {index}", name, None, compute, memory, busy, held)
+        for index in range(chip.streams)
+        for name, compute, memory, busy, held in rows
+    )
 
 
 def _notes(workload: Workload, chip: MyriadXParameters) -> Iterator[Finding]:
