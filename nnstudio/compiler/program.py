@@ -11,6 +11,8 @@ from nnstudio.targets.base import AnyTarget
 from nnstudio.targets.rules import HOST, Verdict
 from nnstudio.targets.workload import Mapping, Workload
 
+_LARGE_HOST_SHARE = 0.2
+
 
 @dataclass(frozen=True, eq=False)
 class Plan:
@@ -39,6 +41,16 @@ class Plan:
     @cached_property
     def refused(self) -> tuple[Layer, ...]:
         return tuple(layer for layer in self.core if self.verdicts[layer.name].device is None)
+
+    @cached_property
+    def host_share(self) -> float:
+        """Of the MACs that can be counted."""
+        on_host = sum(layer.macs or 0 for layer in (*self.pre, *self.post))
+        return on_host / (on_host + sum(layer.macs or 0 for layer in self.core) or 1)
+
+    @property
+    def leaves_much_on_host(self) -> bool:
+        return self.host_share >= _LARGE_HOST_SHARE
 
     def device(self, layer: Layer) -> str:
         return self.verdicts[layer.name].device or "refused" if layer.name in self.verdicts else HOST

@@ -80,10 +80,11 @@ def _plain(value: Any) -> Any:
 
 
 def fit_line(run: Run) -> str:
-    target, timing = run.program.target, run.timing
-    if len(target.chip_counts) > 1:
-        return f"Fits {plural(timing.chips, f'{target.name} chip')}"
-    return f"Fits {target.name}" + (f" in {timing.contexts} contexts" if timing.contexts > 1 else "")
+    target, timing, plan = run.program.target, run.timing, run.program.plan
+    hardware = plural(timing.chips, f"{target.name} chip") if len(target.chip_counts) > 1 else target.name
+    contexts = f" in {timing.contexts} contexts" if timing.contexts > 1 else ""
+    host = f", with {plan.host_share:.0%} of the MACs left on the host" if plan.leaves_much_on_host else ""
+    return f"Fits {hardware}{contexts}{host}"
 
 
 def speed_line(run: Run) -> str:

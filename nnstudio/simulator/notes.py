@@ -10,6 +10,12 @@ from nnstudio.units import format_names, plural
 
 
 def compile_notes(program: Program, timing: Timing) -> Iterator[Finding]:
+    if program.plan.leaves_much_on_host:
+        message = (
+            f"The crop leaves {program.plan.host_share:.0%} of the MACs on the host. "
+            "FPS and latency cover only the accelerator's part, so the whole model will be slower."
+        )
+        yield Finding("host_work", None, message, severity="problem")
     yield from timing.notes
     alike: dict[tuple[str, str], list[str]] = defaultdict(list)
     for name, verdict in program.plan.verdicts.items():

@@ -48,3 +48,9 @@ def test_awkward_channel_counts_are_named(tmp_path):
 
     assert "channel_padding" in causes((65, 65))
     assert "channel_padding" not in causes((64, 64))
+
+
+def test_a_crop_that_leaves_most_of_the_work_on_the_host_says_so_first(tmp_path):
+    run = compiled(conv_chain(tmp_path / "m.onnx"), outputs=["relu1_out"])
+    assert run.findings[0].cause == "host_work"
+    assert "84%" in run.findings[0].message  # 16 × 16 of the 3 × 16 + 16 × 16 channel pairs
