@@ -35,17 +35,19 @@ def _dsp_parts(layer: Layer, macs: int, placement: Placement) -> dict[str, float
     clock_hz, is_integer = chip.clock_hz(DSP), chip.is_integer(DSP)
     slowdown = bits / 8 if is_integer else chip.fp16_slowdown
     one_pass = values_moved(layer) * slowdown / chip.feature_bytes_per_cycle
+    multiplying = 0.0
     if layer.kind in MATRIX_KINDS:
         wide_weights = 2 if is_integer and placement.weight_bits(layer) == 16 else 1
         cycles_per_mac = slowdown * wide_weights / (chip.mac_efficiency * chip.macs_per_cycle)
         padded = max(macs, _padded_macs(layer, chip.channel_multiple))
+        multiplying = padded * cycles_per_mac
         parts = {
             COMPUTE: macs * cycles_per_mac,
             CHANNEL_PADDING: (padded - macs) * cycles_per_mac,
             FEATURE_MAPS: one_pass,
         }
         if layer.kind is Kind.MATMUL:
-            parts[ATTENTION] = padded * cycles_per_mac * (chip.attention_penalty - 1)
+            parts[ATTENTION] = multiplying * (chip.attention_penalty - 1)
     elif count := _vector_passes(layer, bits, chip):
         parts = {_moving_part(layer): count * one_pass}
         if is_integer and (layer.kind is Kind.CONCAT or is_batch_norm(layer)):
@@ -55,7 +57,8 @@ def _dsp_parts(layer: Layer, macs: int, placement: Placement) -> dict[str, float
         return {_moving_part(layer): 0.0}
     cycles_per_byte = clock_hz / chip.dram_bytes_per_s
     return parts | {
-        WEIGHTS: _weight_bytes(layer, placement) * cycles_per_byte,
+        # Weights stream in while the matrix unit works, so only the wait for them counts.
+        WEIGHTS: max(0, _weight_bytes(layer, placement) * cycles_per_byte - multiplying),
         SPILL: max(0, feature_bytes(layer, placement) - chip.local_memory_bytes) * cycles_per_byte,
         OVERHEAD: chip.dsp_layer_s * clock_hz,
     }

@@ -14,6 +14,8 @@ from nnstudio.targets.snapdragon.schedule import schedule
 from nnstudio.targets.workload import Workload
 from nnstudio.units import format_names, format_time, plural
 
+FALLBACK = "fallback"
+
 
 def sufficient_runtimes(workload: Workload) -> list[str]:
     """Those that could run every layer alone."""
@@ -64,5 +66,5 @@ def _fallback(fallen: list[Layer], placement: Placement, frame: Schedule) -> Fin
             f"Fallback makes this slower than the {best} alone: {format_time(frame.total_s)} against "
             f"{format_time(alone_s[best])} with runtime_order={best.lower()}. {cause}"
         )
-        return Finding("fallback", fallen[0].name, message, severity="problem", evidence=evidence)
+        return Finding(FALLBACK, fallen[0].name, message, severity="problem", evidence=evidence)
     return Finding("subnets", fallen[0].name, cause, severity="advice", evidence=evidence)

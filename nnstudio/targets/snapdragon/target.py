@@ -12,7 +12,7 @@ from nnstudio.targets.arithmetic import Arithmetic, Observations
 from nnstudio.targets.base import Target
 from nnstudio.targets.encodings import integer_arithmetic
 from nnstudio.targets.rules import MATRIX_KINDS, Rule, Verdict, apply_rules
-from nnstudio.targets.snapdragon.notes import notes, sufficient_runtimes
+from nnstudio.targets.snapdragon.notes import FALLBACK, notes, sufficient_runtimes
 from nnstudio.targets.snapdragon.operators import rules_of
 from nnstudio.targets.snapdragon.parameters import CPU, DSP, SnapdragonParameters
 from nnstudio.targets.snapdragon.placement import Placement
@@ -73,7 +73,8 @@ class Snapdragon(Target[SnapdragonParameters]):
         for runtime in sufficient_runtimes(workload):
             if used != {runtime}:
                 yield f"the {runtime} alone (runtime_order={runtime.lower()})", {"runtime_order": runtime.lower()}
-        if DSP in used and self.parameters.precision != "w8a8":
+        # While fallback is the trouble, the remedy to show beside it is a runtime order.
+        if DSP in used and self.parameters.precision != "w8a8" and all(each.cause != FALLBACK for each in timing.notes):
             yield "8-bit integers (precision=w8a8)", {"precision": "w8a8"}
 
     @property

@@ -11,7 +11,7 @@ from nnstudio.targets.timing import COMPUTE, Cluster
 
 _MATRIX, _VECTOR, _DRAM, _SCHEDULER = _DSP_UNITS = ("matrix unit", "vector unit", "DRAM port", "scheduler")
 _UNIT_OF_PART = {WEIGHTS: _DRAM, SPILL: _DRAM, OVERHEAD: _SCHEDULER}
-_CORES = "cores"
+_CORES, _GROUP = "cores", "SoC"
 
 
 def clusters(placement: Placement, frame: Schedule) -> tuple[Cluster, ...]:
@@ -39,7 +39,8 @@ def clusters(placement: Placement, frame: Schedule) -> tuple[Cluster, ...]:
         if unit in (_MATRIX, _VECTOR):
             largest = max((feature_bytes(by_name[name], placement) for name in layers), default=0)
             memory_pct = min(100, 100 * largest / placement.chip.local_memory_bytes)
-        found.append(Cluster(runtime, unit, None, compute_pct, memory_pct, share_of_frame_pct(time_s), tuple(layers)))
+        busy_pct = share_of_frame_pct(time_s)
+        found.append(Cluster(_GROUP, f"{runtime} {unit}", None, compute_pct, memory_pct, busy_pct, tuple(layers)))
     between_pct = share_of_frame_pct(sum(each.time_s for each in frame.transfers))
     entered = tuple(dict.fromkeys(each.before for each in frame.transfers if each.before))
-    return (*found, Cluster("Between", "transfers", None, None, None, between_pct, entered))
+    return (*found, Cluster(_GROUP, "transfers", None, None, None, between_pct, entered))
