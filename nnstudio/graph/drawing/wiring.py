@@ -4,6 +4,7 @@ import re
 from collections import ChainMap, defaultdict
 from collections.abc import Iterable, MutableMapping, Sequence
 from itertools import pairwise, takewhile
+from typing import NamedTuple
 
 import onnx
 
@@ -12,8 +13,19 @@ from nnstudio.graph.ir import Graph, Node, bodies, tensor_of
 from nnstudio.progress import Progress
 from nnstudio.units import format_shape
 
+OUTPUT_READER = ""  # an output's box has no node id
+
+
+class Insert(NamedTuple):
+    """A step that the compiler put on a tensor's way to some of its readers."""
+
+    tensor: str
+    readers: tuple[str, ...]  # ids of boxes
+    label: str
+
+
 Merged = Sequence[tuple[str, str, tuple[str, ...]]]  # id, title, node ids
-Inserts = Sequence[tuple[str, str, str]]  # tensor, id of the consuming box, label
+Inserts = Sequence[Insert]  # those on one tensor in running order
 _Visible = MutableMapping[str, Wire | None]  # None for a body's constant, which may hide an outer tensor
 _MAX_NAME_LEVELS = 8
 
@@ -38,9 +50,10 @@ class _Wiring:
         self.wires: list[Wire] = []
         self._graph = graph
         self._visible: _Visible = {}
-        self._inserts: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        for tensor, consumer, label in inserts:
-            self._inserts[tensor].append((consumer, label))
+        self._inserts: dict[str, list[Insert]] = defaultdict(list)
+        self._after_insert: dict[Insert, Wire] = {}
+        for insert in inserts:
+            self._inserts[insert.tensor].append(insert)
 
     def add_input(self, name: str) -> None:
         shape = self._shape(name)
@@ -48,8 +61,7 @@ class _Wiring:
         self._visible[name] = self._add_wire(name, shape, box)
 
     def add_output(self, name: str) -> None:
-        # An output has no node id, so any insert that no layer has claimed is meant for it.
-        wire = self._through_inserts(name, [label for _, label in self._inserts.pop(name, [])], ())
+        wire = self._through_inserts(name, OUTPUT_READER, ())
         self._add_box(Box(f"output:{name}", Role.OUTPUT, name, self._shape(name), tensor=name), [wire])
 
     def add_layer(self, box_id: str, title: str, node_ids: tuple[str, ...]) -> None:
@@ -57,7 +69,7 @@ class _Wiring:
         main = self._graph.by_id[box_id]
         path = _path_of(main)
         reads = dict.fromkeys(name for node in nodes for name in node.reads)
-        read = {name: self._through_inserts(name, self._claim_inserts(name, box_id), path) for name in reads}
+        read = {name: self._through_inserts(name, box_id, path) for name in reads}
         incoming = list(read.values())
         if len(nodes) == 1 and bodies(main.proto):
             path, incoming = self._add_bodies(main.proto, box_id, box_id, path, read)
@@ -66,18 +78,14 @@ class _Wiring:
             for name in node.outputs:
                 self._visible[name] = self._add_wire(name, self._shape(name), box)
 
-    def _claim_inserts(self, tensor: str, box_id: str) -> list[str]:
-        waiting = self._inserts.get(tensor)
-        if not waiting:
-            return []
-        self._inserts[tensor] = [each for each in waiting if each[0] != box_id]
-        return [label for consumer, label in waiting if consumer == box_id]
-
-    def _through_inserts(self, tensor: str, labels: list[str], path: tuple[Step, ...]) -> Wire | None:
+    def _through_inserts(self, tensor: str, reader: str, path: tuple[Step, ...]) -> Wire | None:
         wire = self._visible.get(tensor)
-        for label in labels if wire else ():
-            insert = Box(f"insert:{len(self.boxes)}", Role.INSERT, label, tensor=tensor, path=path)
-            wire = self._add_wire(tensor, "", self._add_box(insert, [wire]))
+        for insert in self._inserts.get(tensor, ()):
+            if wire and reader in insert.readers:
+                if insert not in self._after_insert:
+                    box = Box(f"insert:{len(self.boxes)}", Role.INSERT, insert.label, tensor=tensor, path=path)
+                    self._after_insert[insert] = self._add_wire(tensor, "", self._add_box(box, [wire]))
+                wire = self._after_insert[insert]
         return wire
 
     def _add_bodies(

@@ -54,7 +54,11 @@ class Appearance:
 
     @cached_property
     def region_colours(self) -> dict[str, str]:
-        return category_colours(self.marks.regions.values())
+        """By device where each region has one, and else by region."""
+        return category_colours((self.marks.region_devices or self.marks.regions).values())
+
+    def region_colour(self, region: str) -> str:
+        return self.region_colours[self.marks.region_devices.get(region, region)]
 
     @cached_property
     def value_range(self) -> tuple[float, float] | None:
@@ -82,7 +86,8 @@ class Appearance:
         if index not in self._colours:
             box = self._boxes[index]
             stripes = self._stripes(box)
-            colour = stripes[0][0] if stripes else self._value_colour(box) or self.wire_colour
+            plain = self.theme.warning if box.role is Role.INSERT else self.wire_colour
+            colour = stripes[0][0] if stripes else self._value_colour(box) or plain
             self._colours[index] = self.faint_wire_colour if self._is_host(box) or self._is_faded(box) else colour
         return self._colours[index]
 

@@ -7,8 +7,8 @@ from nnstudio.graph.drawing.diagram import Diagram, diagram_of
 from nnstudio.graph.drawing.layout import Layout, lay_out
 from nnstudio.graph.drawing.wiring import Inserts, Merged
 from nnstudio.graph.ir import Graph
+from nnstudio.gui.graph_view.figures import inserts_of
 from nnstudio.progress import Progress
-from nnstudio.units import format_time
 
 _CHANNEL = "layout"
 _Source = tuple[Graph, Merged | None, Inserts]
@@ -59,6 +59,4 @@ class Drawing:
         if not self.shows_layers or plan is None or plan.graph is not graph:
             return graph, None, ()
         merged = [(layer.name, layer.title, tuple(node.id for node in layer.nodes)) for layer in plan.layers]
-        transfers = run.timing.transfers if run and not document.run_is_stale else ()
-        inserts = [(each.tensor, each.before, f"{each.kind} {format_time(each.time_s)}") for each in transfers]
-        return graph, merged, [each for each in inserts if each[0] and each[1]]
+        return graph, merged, inserts_of(run) if run and not document.run_is_stale else ()

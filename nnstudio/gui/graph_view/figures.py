@@ -7,6 +7,7 @@ from pathlib import Path
 from nnstudio.compiler.program import Plan
 from nnstudio.graph.crop import Partition
 from nnstudio.graph.drawing.layout import Layout
+from nnstudio.graph.drawing.wiring import OUTPUT_READER, Insert
 from nnstudio.graph.ir import Graph
 from nnstudio.graph.operators import macs_of
 from nnstudio.gui.graph_view.export import export_drawing
@@ -72,14 +73,33 @@ def marks_for(plan: Plan | None, run: Run | None, with_regions: bool = False) ->
     flagged = {
         name: each.defect or each.reason for name, each in plan.verdicts.items() if each.defect or not each.device
     }
-    regions, summaries = {}, []
+    regions, devices, summaries = {}, {}, []
     if run:
         timed = {each.layer: each.region for each in run.timing.layers if each.region}
         if with_regions and len(set(timed.values())) > 1:
             regions = {node: timed[layer.name] for node, layer in plan.layer_of.items() if layer.name in timed}
+            devices = _region_devices(run)
         summaries = [each for each in (_latency(run), _drift(run)) if each]
     cut = crop_marks(plan.partition)
-    return Marks(cut.host, cut.starts, cut.ends, cut.missing, flagged, regions, tuple(summaries))
+    return Marks(cut.host, cut.starts, cut.ends, cut.missing, flagged, regions, tuple(summaries), devices)
+
+
+def _region_devices(run: Run) -> dict[str, str]:
+    """Empty unless it is their devices that tell the regions apart."""
+    pairs = {(each.region, each.device) for each in run.timing.layers}
+    devices = dict(pairs)
+    return devices if len(devices) == len(pairs) and len(set(devices.values())) > 1 else {}
+
+
+def inserts_of(run: Run) -> list[Insert]:
+    """A transfer serves every reader in its layer's region. One before no layer leads out of the core."""
+    plan, inserts = run.program.plan, []
+    region = {each.layer: each.region for each in run.timing.layers}
+    for each in (each for each in run.timing.transfers if each.tensor in plan.graph.tensors):
+        names = (plan.layer_of[node.id].name for node in plan.graph.consumers[each.tensor] if node.id in plan.layer_of)
+        readers = (name for name in (*names, OUTPUT_READER) if region.get(name) == region.get(each.before))
+        inserts.append(Insert(each.tensor, tuple(dict.fromkeys(readers)), f"{each.kind} · {format_time(each.time_s)}"))
+    return inserts
 
 
 def export_graph_picture(run: Run, layout: Layout, path: Path) -> None:

@@ -48,6 +48,7 @@ class Marks:
     flagged: Mapping[str, str] = field(default_factory=dict)  # node id to warning
     regions: Mapping[str, str] = field(default_factory=dict)  # node id to a label such as "chip 0"
     summaries: tuple[Overlay, ...] = ()  # figures that closed groups always show
+    region_devices: Mapping[str, str] = field(default_factory=dict)  # regions on the same device share a colour
 
 
 def operator_overlay(graph: Graph) -> Overlay:

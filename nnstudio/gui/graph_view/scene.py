@@ -149,7 +149,7 @@ class Scene:
 
     def _region_tint(self, solid: int, share: float) -> str:
         labels = self._appearance.regions(solid)
-        colour = self._appearance.region_colours[labels[0]] if len(labels) == 1 else self._theme.muted
+        colour = self._appearance.region_colour(labels[0]) if len(labels) == 1 else self._theme.muted
         return mix(self._theme.canvas, colour, share)
 
     def _paint_region_labels(self, solids: list[int]) -> None:
@@ -157,9 +157,12 @@ class Scene:
             labels = self._appearance.regions(solid)
             if labels and all(self._appearance.regions(each) != labels for each in self._layout.sources.get(solid, ())):
                 rect = rect_of(self._layout, solid)
-                text = fitted(format_names(labels), Face.CAPTION, rect.width() / (1 if self._layout.horizontal else 2))
+                text = fitted(format_names(labels), Face.CAPTION, rect.width())
                 colour = mix(self._region_tint(solid, 1.0), self._theme.text, 0.45)
-                write(self._painter, rect.left() - 6, rect.top() - 4, text, Face.CAPTION, colour)
+                left = rect.left() - 6
+                if not self._layout.horizontal:  # it ends short of the wire that enters at the middle
+                    left = min(left, rect.center().x() - 8 - text_width(text, Face.CAPTION))
+                write(self._painter, left, rect.top() - 4, text, Face.CAPTION, colour)
 
     def _fill_rects(self, coloured: Iterable[tuple[str, int]], margin: tuple[float, float] = (0.0, 0.0)) -> None:
         by_colour = defaultdict(list)

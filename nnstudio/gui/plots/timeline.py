@@ -6,6 +6,8 @@ from nnstudio.gui.plots.steps import TRANSFERS, Step, StepPlot, time_unit
 from nnstudio.gui.theme import LIGHT, Theme
 
 _BAR_HEIGHT = 0.6
+_MAX_NAMES = 40
+_NAME_INK = "#10141a"  # the bars of transfers are the same grey in both themes
 _REACH_PX = 3  # a step thinner than a pixel can still be pointed at
 
 
@@ -15,6 +17,8 @@ class TimelinePlot(StepPlot):
         self.lanes: list[str] = []
         self._unit_s = 1.0
         self._outline = pg.BarGraphItem(x0=[], width=[], y=[], height=1)
+        self._names: list[tuple[pg.TextItem, float]] = []  # each with the length of its bar
+        self.view_box.sigTransformChanged.connect(self._show_names_that_fit)
         self.view_box.invertY()
         self.plotItem.showGrid(x=True, alpha=0.35)
         self.plotItem.getAxis("bottom").setStyle(maxTickLevel=0)
@@ -29,12 +33,15 @@ class TimelinePlot(StepPlot):
             widths = [(step.parts_s or {}).get(part, 0.0) / self._unit_s for step in self.steps]
             if bars := [bar for bar in zip(starts, widths, rows, strict=True) if bar[1]]:
                 x0, width, y = zip(*bars, strict=True)
+                # Transfers follow each other in one colour, so only an outline tells them apart.
+                pen = self.theme.text if part == TRANSFERS else colour
                 self.plotItem.addItem(
-                    pg.BarGraphItem(x0=x0, width=width, y=y, height=_BAR_HEIGHT, brush=colour, pen=colour)
+                    pg.BarGraphItem(x0=x0, width=width, y=y, height=_BAR_HEIGHT, brush=colour, pen=pen)
                 )
             starts = [start + width for start, width in zip(starts, widths, strict=True)]
         unknown = [at for at, step in enumerate(self.steps) if step.parts_s is None]
         self.mark_unknown([starts[at] for at in unknown], [rows[at] for at in unknown])
+        self._name_transfers()
         self.plotItem.addItem(self._outline)
         self.draw_selection()
         self.plotItem.getAxis("left").setTicks([list(enumerate(self.lanes))])
@@ -42,6 +49,21 @@ class TimelinePlot(StepPlot):
         end = end_s / self._unit_s or 1.0
         self.view_box.setLimits(xMin=-0.01 * end, xMax=1.01 * end)
         self.view_box.setRange(xRange=(-0.01 * end, 1.01 * end), yRange=(-0.5, len(self.lanes) - 0.5), padding=0)
+        self._show_names_that_fit()
+
+    def _name_transfers(self) -> None:
+        self._names = []
+        transfers = sorted((step for step in self.steps if step.lane == TRANSFERS), key=lambda step: -step.time_s)
+        for step in transfers[:_MAX_NAMES]:
+            name = pg.TextItem(step.name, _NAME_INK, anchor=(0.5, 0.5))
+            name.setPos((step.start_s + step.time_s / 2) / self._unit_s, self.lanes.index(TRANSFERS))
+            self.plotItem.addItem(name, ignoreBounds=True)
+            self._names.append((name, step.time_s / self._unit_s))
+
+    def _show_names_that_fit(self) -> None:
+        low, high = self.view_box.viewRange()[0]
+        for name, length in self._names:
+            name.setVisible(name.textItem.boundingRect().width() * (high - low) <= length * self.view_box.width())
 
     def draw_selection(self) -> None:
         chosen = [self.steps[at] for at in self.selected]

@@ -4,6 +4,7 @@ from onnx import TensorProto, helper
 from nnstudio.graph.drawing.diagram import diagram_of
 from nnstudio.graph.drawing.parts import Role
 from nnstudio.graph.drawing.search import find_nodes
+from nnstudio.graph.drawing.wiring import OUTPUT_READER, Insert
 from tests.graph.drawing.sketches import declare, load_nodes, residual_rows, sketch
 
 
@@ -45,7 +46,8 @@ def test_a_node_without_a_module_joins_the_one_around_it(tmp_path):
 def test_layers_replace_their_nodes_and_inserts_sit_on_one_edge(tmp_path):
     graph = sketch(tmp_path, residual_rows(1, "{1}"))
     merged = [("a", "A", ("a", "b")), ("c", "C", ("c",)), ("add", "Sum", ("add", "relu"))]
-    diagram = diagram_of(graph, merged=merged, inserts=[("x", "add", "quantize"), ("relu:out", "", "dequantize")])
+    inserts = [Insert("x", ("add",), "quantize"), Insert("relu:out", (OUTPUT_READER,), "dequantize")]
+    diagram = diagram_of(graph, merged=merged, inserts=inserts)
     main = {("x", "A"), ("A", "C"), ("C", "Sum"), ("Sum", "dequantize"), ("dequantize", "relu:out")}
     assert edges_of(diagram) == main | {("x", "quantize"), ("quantize", "Sum")}
     assert diagram.box_by_id["b"] == diagram.box_by_id["a"]
