@@ -8,8 +8,9 @@ import numpy as np
 
 from nnstudio.progress import Progress
 from nnstudio.targets.dataflow import streams
-from nnstudio.targets.hailo.cost import Demand, batch_s, piece_memory_units, switch_s, tensor_bytes
+from nnstudio.targets.hailo.cost import Demand, batch_s, piece_memory_units, switch_s
 from nnstudio.targets.hailo.parameters import HailoParameters
+from nnstudio.targets.hailo.precision import tensor_bytes
 from nnstudio.targets.workload import Workload
 
 Budget = tuple[int, ...]  # control, compute and memory units
@@ -72,7 +73,8 @@ class Chain:
             costs[0, -1] = np.inf
         rest_s, lengths = np.full(count + width, np.inf), np.zeros(count, int)
         rest_s[count] = 0
-        for start in progress.quiet().each("", range(count - 1, -1, -1)):
+        for start in reversed(range(count)):
+            progress.check()
             totals = costs[start] + rest_s[start + 1 : start + 1 + width]
             lengths[start] = totals.argmin() + 1
             rest_s[start] = totals[lengths[start] - 1]

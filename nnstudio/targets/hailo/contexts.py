@@ -4,8 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from nnstudio.targets.dataflow import Stream, streams
-from nnstudio.targets.hailo.cost import Demand, tensor_bytes
+from nnstudio.targets.hailo.cost import Demand
 from nnstudio.targets.hailo.parameters import HailoParameters
+from nnstudio.targets.hailo.precision import tensor_bytes
 from nnstudio.targets.workload import Mapping, Piece, Workload
 
 

@@ -5,11 +5,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from nnstudio.graph.ir import Tensor
 from nnstudio.graph.layer import Layer
 from nnstudio.graph.operators import Kind
 from nnstudio.targets.dataflow import round_up, streams
 from nnstudio.targets.hailo.parameters import HailoParameters
+from nnstudio.targets.hailo.precision import layer_bits, tensor_bytes, weight_bits
 from nnstudio.targets.rules import MATRIX_KINDS, REORDERING_KINDS
 from nnstudio.targets.timing import CHANNEL_PADDING, COMPUTE
 from nnstudio.targets.workload import Workload
@@ -30,23 +30,6 @@ class Demand:
     @property
     def cycles(self) -> float:
         return sum(self.parts.values())
-
-
-def layer_bits(workload: Workload, layer: Layer) -> int:
-    """The width of a layer's arithmetic and of what it writes."""
-    is_wide = workload.weight_bits[layer.name] == 16 or any(each.name in workload.hpoc for each in layer.outputs)
-    return 16 if is_wide else 8
-
-
-def weight_bits(workload: Workload, layer: Layer) -> int:
-    return 16 if layer_bits(workload, layer) == 16 else workload.weight_bits[layer.name]
-
-
-def tensor_bytes(workload: Workload, tensor: Tensor) -> int:
-    """The host sends an input as wide as its widest reader."""
-    writer = workload.producer.get(tensor.name)
-    layers = [writer] if writer else [each for each in workload.layers if tensor in each.inputs]
-    return tensor.size * max((layer_bits(workload, each) for each in layers), default=8) // 8
 
 
 def demands(workload: Workload, chip: HailoParameters) -> dict[str, Demand]:

@@ -12,7 +12,7 @@ from nnstudio.targets.hailo.cost import demands
 from nnstudio.targets.hailo.parameters import RESOURCES, HailoParameters
 from nnstudio.targets.workload import Mapping, Piece, Workload
 
-_ORDERS_TRIED = 6
+_ORDERS_TRIED = 4
 _SLACKS = (1.0, 1.02, 1.05, 1.1, 1.25, 1.5, 2.0, 1e12)  # longer periods, for when the pieces do not pack
 _BACK_OFFS = (1.0, 0.9, 0.75, 0.5)  # smaller budgets, for when even the fewest pieces do not
 

@@ -10,6 +10,7 @@ from nnstudio.targets.hailo.contexts import Context, contexts_of
 from nnstudio.targets.hailo.cost import batch_s, demands, switch_s
 from nnstudio.targets.hailo.mapper import shortage, units_of
 from nnstudio.targets.hailo.parameters import HailoParameters
+from nnstudio.targets.hailo.precision import wide_output_layers
 from nnstudio.targets.timing import Cluster, LayerTiming, Timing, Transfer
 from nnstudio.targets.workload import Mapping, Workload
 from nnstudio.units import format_bytes, format_names, format_time, plural
@@ -28,9 +29,10 @@ def simulate(workload: Workload, mapping: Mapping, chip: HailoParameters) -> Tim
     if len(contexts) > 1:
         total_s = latency_s + (workload.batch - 1) * period_s
         switching_s = sum(each.time_s for each in transfers if each.kind == SWITCH)
+        cause = _split_cause(Chain([*wanted.values()], workload, chip), contexts)
         crossing_bytes = sum(each.bytes_in for each in contexts)
         message = (
-            f"It runs in {len(contexts)} contexts, because {_split_cause(Chain([*wanted.values()], workload, chip))}. "
+            f"It runs in {len(contexts)} contexts, because {cause}. "
             f"Switching takes {format_time(switching_s)}, {switching_s / total_s:.0%} of each batch of "
             f"{workload.batch}, and the contexts read {format_bytes(crossing_bytes)} a frame over the link."
         )
@@ -83,21 +85,21 @@ def _slowest_stage(contexts: Sequence[Context]) -> Finding:
     return Finding("layer", name, f"The slowest stage sets {what}: '{name}' takes {time} {how}.")
 
 
-def _split_cause(chain: Chain) -> str:
+def _split_cause(chain: Chain, contexts: Sequence[Context]) -> str:
     chip, least = chain.chip, chain.least.sum(axis=1)
     if lack := shortage(least, chip.budget(chip.hard_utilization), chip):
         return f"one would need {lack}"
     if chip.context_mode == "enabled":
         return "context_mode is enabled"
-    if lack := shortage(least, chip.budget(chip.one_context_utilization), chip):
-        return f"one would need {lack} by default"
+    used = (units_of([piece for each in context.residents.values() for piece in each.pieces]) for context in contexts)
+    is_raised = any(shortage(each, chip.budget(chip.several_contexts_utilization), chip) for each in used)
+    if not is_raised and (lack := shortage(least, chip.budget(chip.one_context_utilization), chip)):
+        return f"one would need {lack} (hard effort raises that cap)"
     return "one would leave its layers too few control and compute units to be as fast"
 
 
 def _wide_outputs(workload: Workload) -> Iterator[Finding]:
-    if names := list(
-        dict.fromkeys(workload.producer[each].name for each in workload.hpoc if each in workload.producer)
-    ):
+    if names := wide_output_layers(workload):
         message = (
             f"This chip has no HPOC, so the whole output layer is 16-bit instead: {format_names(names)}. "
             "That takes more compute units, and twice the weight memory and output bytes."

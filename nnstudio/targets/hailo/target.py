@@ -13,8 +13,8 @@ from nnstudio.targets.arithmetic import Arithmetic, Observations
 from nnstudio.targets.base import Target
 from nnstudio.targets.encodings import integer_arithmetic
 from nnstudio.targets.hailo import mapper
-from nnstudio.targets.hailo.cost import layer_bits, tensor_bytes, weight_bits
 from nnstudio.targets.hailo.parameters import RESOURCES, HailoParameters
+from nnstudio.targets.hailo.precision import layer_bits, tensor_bytes, weight_bits
 from nnstudio.targets.hailo.simulate import simulate
 from nnstudio.targets.rules import Rule, Verdict
 from nnstudio.targets.timing import Timing
@@ -77,7 +77,7 @@ class Hailo(Target[HailoParameters]):
         return simulate(workload, mapping, self.parameters)
 
     def faster_settings(self, workload: Workload, timing: Timing) -> Iterator[tuple[str, dict[str, Any]]]:
-        if self.parameters.budget(0.0) != self.parameters.model_copy(update=_NO_CAPS).budget(0.0):
+        if any(isinstance(cap, str) or cap < 1 for cap in self.parameters.caps):
             yield "utilization caps of 100%", dict(_NO_CAPS)
         if self.parameters.context_mode != "allowed":
             yield "context_mode=allowed", {"context_mode": "allowed"}

@@ -1,0 +1,50 @@
+import pytest
+
+from nnstudio.targets.timing import CHANNEL_PADDING, COMPUTE
+from tests.models import Builder, conv_chain
+from tests.runs import compiled
+
+
+def test_a_convolution_runs_at_the_published_rate_and_its_padding_is_named(tmp_path):
+    path = conv_chain(tmp_path / "m.onnx", [60], (1, 64, 32, 32))
+    (layer,) = compiled(path, target="hailo8", parameters={"mac_efficiency": 1}).timing.layers
+    assert layer.parts[COMPUTE] * layer.units == pytest.approx(32 * 32 * 9 * 64 * 60 / 50)
+    assert layer.parts[CHANNEL_PADDING] * layer.units == pytest.approx(32 * 32 * 9 * 64 * 4 / 50)
+
+
+def test_a_light_layer_is_bound_by_a_stream_of_8_bytes_a_cycle(tmp_path):
+    path = conv_chain(tmp_path / "m.onnx", [8], (1, 8, 64, 64), kernel=1)
+    timing = compiled(path, target="hailo8", parameters={"link_bytes_per_s": 1e12}).timing
+    assert timing.fps == pytest.approx(400e6 / (64 * 64 * 8 / 8))
+    assert compiled(path, target="hailo8").timing.limit.cause == "link"
+
+
+def test_a_batch_shares_the_switches_and_does_nothing_for_one_context(tmp_path):
+    path = conv_chain(tmp_path / "m.onnx")
+
+    def timing(batch, mode):
+        return compiled(path, target="hailo8", batch=batch, parameters={"context_mode": mode}).timing
+
+    assert timing(8, "allowed").fps == timing(1, "allowed").fps
+    single, batched = timing(1, "enabled"), timing(8, "enabled")
+    assert single.fps == pytest.approx(1 / single.latency_s)
+    assert 7 * single.fps < batched.fps < 8 * single.fps
+    assert single.limit.cause == "context_switch"
+    assert [each.region for each in single.layers] == ["context 0", "context 1"]
+    assert [each.size_bytes for each in single.transfers if each.kind == "link input"] == [3 * 256, 16 * 256]
+    assert [each.size_bytes for each in single.transfers if each.kind == "context switch"] == [3 * 16 * 9, 16 * 16 * 9]
+
+
+def test_attention_and_reordering_are_named(tmp_path):
+    net = Builder()
+    rows = net.reshape(net.conv(net.input((1, 8, 8, 8)), 16), (1, 16, 64))
+    path = net.save(tmp_path / "m.onnx", net.node("MatMul", net.node("Transpose", rows, perm=[0, 2, 1]), rows))
+    assert {"attention", "reordering"} <= {
+        p for each in compiled(path, target="hailo8").timing.layers for p in each.parts
+    }
+
+
+def test_a_context_mode_that_costs_speed_is_offered_for_change(tmp_path):
+    run = compiled(conv_chain(tmp_path / "m.onnx"), target="hailo8", parameters={"context_mode": "enabled"})
+    offered = [changes for _, changes in run.program.target.faster_settings(run.program.workload, run.timing)]
+    assert {"context_mode": "allowed"} in offered
