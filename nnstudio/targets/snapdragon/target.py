@@ -42,7 +42,7 @@ class Snapdragon(Target[SnapdragonParameters]):
         return rules_of(self.parameters.runtimes)
 
     def judge(self, layer: Layer) -> Verdict:
-        refusals = []
+        refusals: list[str] = []
         for runtime in self.parameters.runtimes:
             verdict = apply_rules(rules_of([runtime]), layer)
             if verdict.device:

@@ -1,5 +1,7 @@
 """A run on several runtimes, in the graph and on the timeline."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
@@ -32,7 +34,7 @@ def drawn_edges(studio, qtbot, settle):
 def test_every_reader_in_a_subnet_gets_its_tensor_through_the_inserts(fallen_back, qtbot, settle):
     way = ["x", "quantize", "Conv", "switch DSP → CPU", "dequantize", "CumSum", "switch CPU → DSP", "quantize"]
     way += ["Conv", "Add", "dequantize", "add1_out"]
-    assert drawn_edges(fallen_back, qtbot, settle) == sorted([*zip(way, way[1:], strict=False), ("quantize", "Add")])
+    assert drawn_edges(fallen_back, qtbot, settle) == sorted([*pairwise(way), ("quantize", "Add")])
     marks = fallen_back.graph.marks
     assert marks.regions["conv1"] != marks.regions["conv2"] == marks.regions["add1"]
     assert [marks.region_devices[marks.regions[name]] for name in ("conv1", "cumsum1", "conv2")] == [
