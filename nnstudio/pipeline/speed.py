@@ -77,8 +77,8 @@ def explain_speed(run: Run, progress: Progress) -> Run:
 
 
 def _with_remedies(finding: Finding, remedies: tuple[Remedy, ...]) -> Finding:
-    """A problem that a target reports is one that its own settings can mend."""
-    if finding.severity != "problem" or finding.remedies:
+    """Fallback is mended by the target's own settings."""
+    if finding.cause != "fallback" or finding.remedies:
         return finding
     return replace(finding, remedies=tuple(each for each in remedies if "parameters" in each.changes)[:1])
 

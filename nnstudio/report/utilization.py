@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import fmean
+from string import digits
 
 from nnstudio.targets.timing import Cluster
 
@@ -18,12 +19,12 @@ def resources_of(clusters: Sequence[Cluster]) -> list[str]:
 
 
 def with_totals(clusters: Sequence[Cluster]) -> list[Cluster]:
-    """Each group of several clusters is followed by their mean."""
+    """Each group of several clusters that are alike, and so differ only in their number, is followed by their mean."""
     listed = []
     for group in dict.fromkeys(each.group for each in clusters):
         members = [each for each in clusters if each.group == group]
         listed += members
-        if len(members) > 1:
+        if len(members) > 1 and len({each.name.rstrip(digits) for each in members}) == 1:
             layers = tuple(dict.fromkeys(layer for each in members for layer in each.layers))
             means = {f"{resource}_pct": _mean_pct(members, resource) for resource in RESOURCES}
             listed.append(Cluster(group, TOTAL, layers=layers, **means))

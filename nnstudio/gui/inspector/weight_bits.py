@@ -14,7 +14,8 @@ class WeightBitsSection(SubjectSection):
     title = "Precision"
 
     def applies(self) -> bool:
-        return bool(self._layers())
+        plan = self.subject.plan
+        return bool(plan and len(plan.target.weight_bit_choices) > 1 and self._layers())
 
     def build(self) -> None:
         self.choice = Choice(self._choose, tip="Bits of each weight on the accelerator")

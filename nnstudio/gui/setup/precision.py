@@ -22,7 +22,7 @@ class PrecisionSection(FormSection):
         options = [(f"{bits} bits", bits) for bits in sorted(self._offered())]
         tip = "For every layer that has no choice of its own. Select layers to give them one in the Inspector."
         default = self.choice("Weight bits", options, self._default_bits, self._choose_default, tip)
-        default.setEnabled(bool(options))
+        default.setEnabled(len(options) > 1)
         self.add(fact("Weight bits", default, tip))
         add_listed(self, self._overridden(), self._bits_row)
         if self.settings.hpoc:

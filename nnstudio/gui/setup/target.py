@@ -107,7 +107,13 @@ class TargetSection(FormSection):
         fold.remark.setText(f"{count} changed" if count else "")
 
     def _type(self, key: str, original: Any, text: str) -> None:
-        self._set(key, original, text.replace(",", " ").split() if isinstance(original, tuple) else text or original)
+        self._set(
+            key,
+            original,
+            [part.strip() for part in text.split(",") if part.strip()]
+            if isinstance(original, tuple)
+            else text or original,
+        )
 
     def _pick(self, key: str, original: Any, value: Any) -> None:
         try:
