@@ -51,6 +51,7 @@ class Settings(Frozen):
     hpoc: Annotated[dict[str, Channels], BeforeValidator(_keyed)] = {}
     weight_bits: Annotated[dict[str, Literal[4, 8, 16]], BeforeValidator(_keyed)] = {}
     rounding: bool = True
+    emulate_only: Names = ()
 
     data: Path | None = None
     samples: Count | None = None
@@ -70,4 +71,4 @@ GRAPH_FIELDS = frozenset({"models", "shapes", "fixed_inputs", "channel_axes"})
 CROP_FIELDS = GRAPH_FIELDS | {"autocrop", "inputs", "outputs", "target", "parameters"}
 COMPILE_FIELDS = CROP_FIELDS | {"chips", "effort", "mapping", "batch", "hpoc", "weight_bits"}
 SAMPLE_FIELDS = frozenset({"data", "samples", "mean", "std", "bgr", "resize"})
-DRIFT_FIELDS = CROP_FIELDS | SAMPLE_FIELDS | {"hpoc", "weight_bits", "rounding"}
+DRIFT_FIELDS = CROP_FIELDS | SAMPLE_FIELDS | {"hpoc", "weight_bits", "rounding", "emulate_only"}

@@ -16,7 +16,9 @@ from nnstudio.formats.base import Format
 from nnstudio.graph.layer import Layer
 from nnstudio.parallel import in_order
 from nnstudio.progress import Progress
+from nnstudio.settings import Settings
 from nnstudio.targets.arithmetic import Arithmetic
+from nnstudio.units import plural
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +30,12 @@ class Drift:
     layers: tuple[Layer, ...]  # the core's and the host's after it
     scores: Mapping[str, Score]  # by tensor
     core_outputs: tuple[str, ...]
+    is_partial: bool = False  # only the layers that the user chose are emulated
 
     @property
     def label(self) -> str:
-        return f"emulated on {self.samples.label}"
+        part = f", {plural(len(self.recipe), 'layer')} only" if self.is_partial else ""
+        return f"emulated on {self.samples.label}{part}"
 
     @property
     def worst_output(self) -> str:
@@ -49,12 +53,15 @@ class Drift:
         return cpu, accelerator
 
 
-def measure_drift(program: Program, samples: Samples, rounding: bool, progress: Progress) -> Drift:
+def measure_drift(program: Program, samples: Samples, settings: Settings, progress: Progress) -> Drift:
     plan = program.plan
     network = Network(plan.graph, plan.layers)
     network.prepare(network.layers, {}, progress)
     ranges = calibrate(network, samples, plan.target.calibration_percentile, progress)
-    recipe = recipe_for(network, plan.target, program.workload, ranges) if rounding else unrounded(plan.core)
+    recipe = recipe_for(network, plan.target, program.workload, ranges) if settings.rounding else unrounded(plan.core)
+    if settings.emulate_only:
+        chosen = plan.layers_named(settings.emulate_only)
+        recipe = {name: each for name, each in recipe.items() if name in chosen}
     network.prepare(plan.core, recipe, progress)
 
     def compare(sample: Sample) -> dict[str, Score]:
@@ -64,7 +71,16 @@ def measure_drift(program: Program, samples: Samples, rounding: bool, progress: 
     scores: dict[str, Score] = {}
     for found in in_order(compare, samples.items, "Emulating", progress):
         scores = {name: scores.get(name, Score()) + each for name, each in found.items()}
-    return Drift(network, samples, ranges, recipe, (*plan.core, *plan.post), scores, plan.partition.core.outputs)
+    return Drift(
+        network,
+        samples,
+        ranges,
+        recipe,
+        (*plan.core, *plan.post),
+        scores,
+        plan.partition.core.outputs,
+        bool(settings.emulate_only),
+    )
 
 
 @dataclass(frozen=True)

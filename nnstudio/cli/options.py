@@ -87,6 +87,7 @@ sampling = together(
 emulating = together(
     sampling,
     click.option("--rounding/--no-rounding", default=None, help="Without it, the compiled layers run in float32."),
+    click.option("--emulate-only", metavar="A,B..C", help="Emulate only these layers; the rest run in float32."),
 )
 
 

@@ -5,15 +5,18 @@ import click
 
 from nnstudio.cli import options
 from nnstudio.cli.terminal import compile_keeping_best, deliver, progress_bar
-from nnstudio.pipeline.steps import add_drift
+from nnstudio.pipeline.steps import add_drift, add_sensitivity
 
 
 @click.command("profile")
 @options.together(options.several_models, options.output_folder, options.loading, options.cropping, options.compiling)
 @options.together(options.emulating, options.no_plots, options.json_output)
-def command(folder: Path | None, no_plots: bool, as_json: bool, **flags: Any) -> None:
+@click.option("--sensitivity", is_flag=True, help="Also measure each layer's effect on the final outputs.")
+def command(folder: Path | None, sensitivity: bool, no_plots: bool, as_json: bool, **flags: Any) -> None:
     """Compile, and measure the drift from the CPU on samples."""
     run = compile_keeping_best(options.settings_from(flags))
     with progress_bar() as progress:
         run = add_drift(run, progress)
+        if sensitivity:
+            run = add_sensitivity(run, progress)
     deliver(run, folder, no_plots, as_json)

@@ -26,7 +26,7 @@ def autocrop(graph: Graph, target: AnyTarget) -> tuple[tuple[str, ...], tuple[st
 
     # The heaviest path each way tells which side of a refused layer holds more of the work.
     before, after = _heaviest_paths(layers, sources), _heaviest_paths(layers[::-1], readers)
-    refused = {layer for layer in layers if target.judge(layer).device is None}
+    refused = {layer for layer in layers if target.judge(layer).device is None or not layer.is_static}
     tail = {layer for layer in refused if before[layer] >= after[layer] or not layer.is_static}
     if target.crops_decoding:
         tail |= _decoding_starts(layers, readers)

@@ -1,9 +1,11 @@
 """The compiler's results: a Plan before mapping, and a Program after it."""
 
+from collections.abc import Iterable
 from collections.abc import Mapping as MappingOf
 from dataclasses import dataclass
 from functools import cached_property
 
+from nnstudio.errors import InputError, suggest
 from nnstudio.graph.crop import Partition
 from nnstudio.graph.ir import Graph
 from nnstudio.graph.layer import Layer
@@ -51,6 +53,18 @@ class Plan:
     @property
     def leaves_much_on_host(self) -> bool:
         return self.host_share >= _LARGE_HOST_SHARE
+
+    def layers_named(self, names: Iterable[str]) -> set[str]:
+        """A name is any of a layer's nodes, or FIRST..LAST for the layers between two in running order."""
+        order = [layer.name for layer in self.layers]
+        found: set[str] = set()
+        for name in names:
+            ends = [name] if name in self.layer_of else name.split("..", 1)
+            if unknown := [each for each in ends if each not in self.layer_of]:
+                raise InputError(f"There is no layer '{unknown[0]}'. {suggest(unknown[0], order)}")
+            places = [order.index(self.layer_of[each].name) for each in ends]
+            found.update(order[min(places) : max(places) + 1])
+        return found
 
     def device(self, layer: Layer) -> str:
         return self.verdicts[layer.name].device or "refused" if layer.name in self.verdicts else HOST

@@ -13,6 +13,7 @@ from nnstudio.compiler.mapping_file import write_mapping
 from nnstudio.compiler.plan import make_plan
 from nnstudio.compiler.program import Plan
 from nnstudio.document import reconcile
+from nnstudio.document.analyses import Analyses
 from nnstudio.document.events import Event
 from nnstudio.document.history import History
 from nnstudio.document.jobs import Jobs, Post
@@ -56,6 +57,7 @@ class Document:
         self.pinned: tuple[Record, ...] = ()  # they outlive the model, so that two models can be compared
         self._pin_numbers = itertools.count(1)
         self._reset(None, None)
+        self.analyses = Analyses(self)
 
     def _reset(self, settings: Settings | None, project_path: Path | None) -> None:
         self.settings, self._saved, self.project_path = settings, settings, project_path
@@ -73,6 +75,10 @@ class Document:
     @property
     def is_modified(self) -> bool:
         return self.settings != self._saved
+
+    @property
+    def is_simulating(self) -> bool:
+        return self._wants_drift
 
     @property
     def problem(self) -> NNStudioError | None:
@@ -177,6 +183,10 @@ class Document:
     def simulate(self) -> None:
         self._wants_drift = True
         self._tried.pop(Step.DRIFT, None)
+        self._advance()
+
+    def take_profiled(self, run: Run) -> None:
+        self.profiled = run
         self._advance()
 
     def stop(self) -> None:

@@ -13,8 +13,10 @@ def for_graph(settings: Settings, graph: Graph) -> tuple[Settings, list[str]]:
     layers = {name: bits for name, bits in settings.weight_bits.items() if name == ANY or name in graph.by_id}
     dropped = [f"crop point '{name}'" for name in (*settings.inputs, *settings.outputs) if not exists(name)]
     dropped += [f"weight bits of '{name}'" for name in settings.weight_bits if name not in layers]
+    emulated = tuple(name for name in settings.emulate_only if name in graph.by_id or ".." in name)
+    dropped += [f"emulated layer '{name}'" for name in settings.emulate_only if name not in emulated]
     inputs, outputs = (tuple(filter(exists, side)) for side in (settings.inputs, settings.outputs))
-    return settings.changed(inputs=inputs, outputs=outputs, weight_bits=layers), dropped
+    return settings.changed(inputs=inputs, outputs=outputs, weight_bits=layers, emulate_only=emulated), dropped
 
 
 def for_plan(settings: Settings, plan: Plan) -> tuple[Settings, list[str]]:

@@ -1,8 +1,10 @@
 """One run's results."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 from nnstudio.accuracy.drift import Drift
+from nnstudio.accuracy.sensitivity import Sensitivity
 from nnstudio.compiler.program import Program
 from nnstudio.findings import Finding
 from nnstudio.settings import Settings
@@ -11,24 +13,43 @@ from nnstudio.targets.timing import Timing
 _URGENCY = {"problem": 0, "advice": 1, "note": 2}
 
 
+def _with_drift(default: Any = None) -> Any:
+    """A result that holds as long as the drift does."""
+    return field(default=default, metadata={"with_drift": True})
+
+
 @dataclass(frozen=True, eq=False)
 class Run:
     settings: Settings
     program: Program
     timing: Timing
     speed_findings: tuple[Finding, ...] = ()  # what limits the FPS comes first
-    drift: Drift | None = None
-    accuracy_findings: tuple[Finding, ...] = ()
     is_explained: bool = False  # the remedies for its speed have been tried
+    drift: Drift | None = _with_drift()
+    accuracy_findings: tuple[Finding, ...] = _with_drift(())
+    diagnosis: tuple[Finding, ...] | None = _with_drift()  # ranked, and in place of `accuracy_findings`
+    sensitivity: Sensitivity | None = _with_drift()
 
     @property
     def findings(self) -> list[Finding]:
         """Most important first."""
-        return sorted((*self.accuracy_findings, *self.speed_findings), key=lambda each: _URGENCY[each.severity])
+        plain = (*self.accuracy_findings, *self.speed_findings) if self.diagnosis is None else self.speed_findings
+        return [*(self.diagnosis or ()), *sorted(plain, key=lambda each: _URGENCY[each.severity])]
+
+    @property
+    def has_known_error(self) -> bool:
+        """Not when the estimate rests on costs that no published figure tests."""
+        return bool(self.timing.fps) and all(each.cause != "untested_cost" for each in self.timing.notes)
+
+    @property
+    def error_label(self) -> str:
+        return self.program.target.error_label if self.has_known_error else "error not known"
 
     def updated(self, settings: Settings, profiled: "Run | None") -> "Run":
         """The same estimate, under settings that leave it valid, and with the drift of `profiled`."""
-        drift, findings = (profiled.drift, profiled.accuracy_findings) if profiled else (None, ())
-        if (settings, drift, findings) == (self.settings, self.drift, self.accuracy_findings):
-            return self
-        return replace(self, settings=settings, drift=drift, accuracy_findings=findings)
+        changes = self.drift_changes(profiled or Run(settings, self.program, self.timing))
+        return replace(self, settings=settings, **changes) if changes or settings != self.settings else self
+
+    def drift_changes(self, newer: "Run") -> dict[str, Any]:
+        names = [each.name for each in fields(self) if each.metadata.get("with_drift")]
+        return {name: getattr(newer, name) for name in names if getattr(newer, name) is not getattr(self, name)}

@@ -67,7 +67,9 @@ def explain_speed(run: Run, progress: Progress) -> Run:
         for fps, trial, bound, rest in sorted(priced, key=lambda each: -each[0])
         if fps > base_fps * _WORTHWHILE_GAIN
     )
-    useless = [trial.action.lower() for fps, trial, *_ in priced if fps <= base_fps * _WORTHWHILE_GAIN]
+    useless = [
+        trial.action[:1].lower() + trial.action[1:] for fps, trial, *_ in priced if fps <= base_fps * _WORTHWHILE_GAIN
+    ]
     limit, *others = run.speed_findings
     evidence = " ".join(
         filter(None, [limit.evidence, f"Tried, with no gain: {'; '.join(useless)}." if useless else ""])

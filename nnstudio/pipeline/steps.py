@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from nnstudio.accuracy.drift import measure_drift
 from nnstudio.accuracy.observations import observe_drift
+from nnstudio.accuracy.sensitivity import measure_sensitivity
 from nnstudio.compiler.compile import compile_plan
 from nnstudio.compiler.plan import make_plan
 from nnstudio.compiler.program import Plan, Program
@@ -32,8 +33,13 @@ def compile_run(settings: Settings, progress: Progress, plan: Plan | None = None
 
 def add_drift(run: Run, progress: Progress) -> Run:
     samples = load_samples(run.program.graph, run.settings, progress)
-    drift = measure_drift(run.program, samples, run.settings.rounding, progress)
+    drift = measure_drift(run.program, samples, run.settings, progress)
     return replace(run, drift=drift, accuracy_findings=tuple(observe_drift(run.program, drift)))
+
+
+def add_sensitivity(run: Run, progress: Progress) -> Run:
+    assert run.drift
+    return replace(run, sensitivity=measure_sensitivity(run.drift, progress))
 
 
 def _timed(settings: Settings, program: Program) -> Run:

@@ -27,7 +27,7 @@ class Record:
 
 
 def record_of(run: Run, name: str) -> Record:
-    drift = drift_table(run.program, run.drift).rows if run.drift else ()
+    drift = drift_table(run).rows if run.drift else ()
     latency_s = {each.layer: each.latency_s for each in run.timing.layers}
     return Record(name, run.settings, summary_of(run), latency_s, {row["layer"]: row["sqnr_db"] for row in drift})
 

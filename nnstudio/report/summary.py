@@ -28,7 +28,7 @@ def summary_of(run: Run) -> dict[str, Any]:
         "contexts": timing.contexts,
         "first_divergence": None,
         "basis": "estimated",
-        "typical_error": known_error and known_error.typical,
+        "typical_error": known_error.typical if known_error and run.has_known_error else None,
         "limited_by": timing.limit.cause,
         "batch": program.workload.batch,
         "core_inputs": program.plan.partition.core.inputs,
@@ -88,7 +88,7 @@ def fit_line(run: Run) -> str:
 
 
 def speed_line(run: Run) -> str:
-    timing, error = run.timing, run.program.target.error_label
+    timing, error = run.timing, run.error_label
     return f"{format_fps(timing.fps)}, latency {format_time(timing.latency_s)} (estimated, {error})"
 
 

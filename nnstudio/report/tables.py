@@ -15,6 +15,7 @@ from nnstudio.targets.timing import Cluster
 from nnstudio.units import UNKNOWN, format_bytes, format_count, format_db, format_time
 
 SQNR_HELP = "Signal-to-noise ratio against the CPU. Higher is better: each 6 dB is one more bit, and 0 dB is no signal."
+SENSITIVITY_HELP = "Sensitivity: the SQNR of the final outputs when this layer alone is on the accelerator."
 LAYER = Column("layer", "Layer")
 BASIS = Column("basis")
 SCORE_COLUMNS = (
@@ -35,7 +36,7 @@ def run_tables(run: Run) -> list[Table]:
     if len(run.settings.models) > 1:
         tables.append(models_table(run))
     if run.drift:
-        tables += [drift_table(run.program, run.drift), channels_table(run.program, run.drift)]
+        tables += [drift_table(run), channels_table(run.program, run.drift)]
     return tables
 
 
@@ -135,7 +136,9 @@ def score_row(found: Score) -> Row:
     return {column.key: getattr(found, column.key) for column in SCORE_COLUMNS}
 
 
-def drift_table(program: Program, drift: Drift) -> Table:
+def drift_table(run: Run) -> Table:
+    assert run.drift
+    program, drift, effect_db = run.program, run.drift, run.sensitivity.output_db if run.sensitivity else {}
     rows = []
     for layer in drift.layers:
         for tensor in layer.outputs:
@@ -143,6 +146,7 @@ def drift_table(program: Program, drift: Drift) -> Table:
             rows.append(
                 {"layer": layer.name, "tensor": tensor.name, **score_row(found), "saturated": found.saturated}
                 | {
+                    "sensitivity_db": effect_db.get(layer.name),
                     "format": stored.label if stored else "float32",
                     "device": program.plan.device(layer),
                     "basis": drift.label,
@@ -151,7 +155,9 @@ def drift_table(program: Program, drift: Drift) -> Table:
     columns = [
         LAYER,
         Column("tensor"),
-        *SCORE_COLUMNS,
+        *SCORE_COLUMNS[:2],
+        Column("sensitivity_db", "Effect" if effect_db else "", format_db, SENSITIVITY_HELP),
+        *SCORE_COLUMNS[2:],
         Column("saturated", "Saturated", "{:,}".format, "Values that overflowed the number format or were clipped."),
         Column("format", "Format", help="How the layer's output is stored."),
         Column("device", "Device"),

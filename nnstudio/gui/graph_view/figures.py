@@ -16,7 +16,7 @@ from nnstudio.gui.theme import LIGHT
 from nnstudio.pipeline.run import Run
 from nnstudio.units import format_count, format_db, format_time
 
-COLOURINGS = ("operator", "device", "MACs", "latency", "drift", "own error")
+COLOURINGS = ("operator", "device", "MACs", "latency", "drift", "own error", "sensitivity")
 _BEST_SHOWN_DB = 80.0  # an exact layer would stretch the scale to infinity
 
 
@@ -35,6 +35,9 @@ def overlay_for(colouring: str, graph: Graph, plan: Plan | None, run: Run | None
         )
     if colouring == "latency":
         return _latency(run) if run else None
+    if colouring == "sensitivity":
+        found = run.sensitivity if run else None
+        return _decibel_overlay("Effect on the outputs (emulated)", found.output_db) if found else None
     return _drift(run, is_own=colouring == "own error") if run else None
 
 
@@ -104,7 +107,7 @@ def inserts_of(run: Run) -> list[Insert]:
 
 def export_graph_picture(run: Run, layout: Layout, path: Path) -> None:
     graph, target = run.program.graph, run.program.target
-    title = f"{graph.name} on {target.name}: latency per layer (estimated, {target.error_label})"
+    title = f"{graph.name} on {target.name}: latency per layer (estimated, {run.error_label})"
     export_drawing(layout, path, LIGHT, _latency(run), marks_for(run.program.plan, run), title)
 
 

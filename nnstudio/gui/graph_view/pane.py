@@ -16,6 +16,7 @@ from nnstudio.gui.graph_view.finder import Finder
 from nnstudio.gui.graph_view.overlay import Marks, Overlay
 from nnstudio.gui.style import current_theme, icon, theme_changed
 from nnstudio.gui.widgets import Choice, ElidedLabel, column, label, row
+from nnstudio.pipeline.steps import add_sensitivity
 
 _ESTIMATED_COLOURINGS = ("operator", "device", "MACs", "latency")
 
@@ -27,7 +28,7 @@ class GraphPane(QWidget):
         self.canvas = canvas = GraphCanvas()
         self.drawing = Drawing(document, canvas.set_layout)
         self.finder = Finder(document, canvas)
-        self.colouring = Choice(lambda _: self._update(), [(each, each) for each in COLOURINGS], "Colour the nodes by")
+        self.colouring = Choice(self._colour_by, [(each, each) for each in COLOURINGS], "Colour the nodes by")
         tip = "The file's own nodes, or the layers that the target runs, with its chips, contexts or subnets"
         self.level = Choice(self._show_layers, [("nodes", False), ("compiled layers", True)], tip)
         self.hint = ElidedLabel(role="warning")
@@ -76,7 +77,7 @@ class GraphPane(QWidget):
         title = graph.name if graph else ""
         if run and self.colouring.value != "operator":
             title += f" on {run.program.target.name}: {self.overlay.title}"
-        return title + (f", {run.program.target.error_label}" if run and self.colouring.value == "latency" else "")
+        return title + (f", {run.error_label}" if run and self.colouring.value == "latency" else "")
 
     def _action(self, text: str, key: str, icon_name: str, run: Callable[[], object]) -> QAction:
         action = QAction(icon(icon_name), text, self, shortcut=QKeySequence(key), toolTip=f"{text} ({key})")
@@ -104,10 +105,18 @@ class GraphPane(QWidget):
             return
         self._painted = painted
         overlay = overlay_for(colouring, graph, plan, run)
-        self.hint.setText("" if overlay or colouring in _ESTIMATED_COLOURINGS else "Simulate first")
+        self.hint.setText("" if overlay or colouring in _ESTIMATED_COLOURINGS else "Not simulated")
         self.overlay, self.marks = overlay or Overlay(""), marks_for(plan, run, self.drawing.shows_layers)
         self.canvas.set_overlay(self.overlay)
         self.canvas.set_marks(self.marks)
+
+    def _colour_by(self, colouring: str) -> None:
+        run = self._document.run
+        if colouring == "sensitivity" and run and not run.sensitivity:
+            self._document.analyses.add("sensitivity", add_sensitivity)
+        elif colouring not in _ESTIMATED_COLOURINGS and run and not run.drift:
+            self._document.simulate()
+        self._update()
 
     def _show_layers(self, shows_layers: bool) -> None:
         self.drawing.shows_layers = shows_layers

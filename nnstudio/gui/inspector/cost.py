@@ -37,7 +37,7 @@ class CostSection(SubjectSection):
             self.add(fact("Time", f"{time}, summed over {plural(len(timings), 'layer')}"))
             self.add(fact("Slowest", self.node_link(slowest.layer)))
         self._add_parts(timings)
-        self.say(f"Estimated for one frame on {run.program.target.name}; {run.program.target.error_label}.")
+        self.say(f"Estimated for one frame on {run.program.target.name}; {run.error_label}.")
 
     def _add_parts(self, timings: list[LayerTiming]) -> None:
         parts_s: dict[str, float] = defaultdict(float)

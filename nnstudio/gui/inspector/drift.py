@@ -3,7 +3,7 @@
 from nnstudio.accuracy.network import EXACT
 from nnstudio.gui.inspector.rows import Name, fact
 from nnstudio.gui.inspector.subject import SubjectSection
-from nnstudio.report.tables import SQNR_HELP
+from nnstudio.report.tables import SENSITIVITY_HELP, SQNR_HELP
 from nnstudio.units import format_db
 
 
@@ -27,6 +27,8 @@ class DriftSection(SubjectSection):
             for layer in run.drift.layers
             for name, each in run.drift.recipe.get(layer.name, EXACT).outputs.items()
         }
+        if run.sensitivity and self.subject.layer and self.subject.layer.name in run.sensitivity.output_db:
+            self.add(fact("Effect", format_db(run.sensitivity.output_db[self.subject.layer.name]), SENSITIVITY_HELP))
         for name in names:
             score = run.drift.scores[name]
             if len(names) > 1:

@@ -1,6 +1,7 @@
 from nnstudio.document.document import Document
 from nnstudio.gui.inspector.cost import CostSection
 from nnstudio.gui.inspector.drift import DriftSection
+from nnstudio.gui.inspector.emulate_only import EmulateOnlySection
 from nnstudio.gui.inspector.identity import IdentitySection
 from nnstudio.gui.inspector.nodes import NodesSection
 from nnstudio.gui.inspector.placement import PlacementSection
@@ -18,6 +19,7 @@ SECTIONS: tuple[type[Section], ...] = (
     WeightBitsSection,
     CostSection,
     DriftSection,
+    EmulateOnlySection,
     PlacementSection,
     PortsSection,
     OperatorsSection,

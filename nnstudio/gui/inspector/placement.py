@@ -35,7 +35,8 @@ class PlacementSection(SubjectSection):
             for cluster in (each for each in run.timing.clusters if layer.name in each.layers):
                 by_group.setdefault(cluster.group, []).append(cluster.name)
             places = [f"{group}: {format_names(names)}" for group, names in by_group.items()]
-            if where := "\n".join(places) or timed.region:
+            region = [timed.region] if timed.region and timed.region not in by_group else []
+            if where := "\n".join([*region, *places]):
                 self.add(fact("Where", where))
         if verdict.reason:
             self.add(fact("Why" if verdict.device is None else "Rule", verdict.reason))

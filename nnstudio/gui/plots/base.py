@@ -92,7 +92,7 @@ class Caption:
 def caption_of(run: Run, title: str, basis: str = "") -> Caption:
     """`basis` is the kind of figure, such as `run.drift.label`. Without one, the figure is an estimate."""
     target = run.program.target
-    return Caption(title, f"{run.program.graph.name} on {target.name} · {basis or f'estimated, {target.error_label}'}")
+    return Caption(title, f"{run.program.graph.name} on {target.name} · {basis or f'estimated, {run.error_label}'}")
 
 
 def save_slide(widget: QWidget, path: Path, caption: Caption) -> None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyqtgraph as pg
 
-from nnstudio.accuracy.drift import Drift
 from nnstudio.gui.plots.along import AlongPlot
 from nnstudio.gui.plots.decibels import DecibelScale
 from nnstudio.gui.theme import CATEGORY_COLOURS, LIGHT, Theme
+from nnstudio.pipeline.run import Run
 from nnstudio.units import format_db, plural
 
 _SYMBOLS = ("o", "t1", "s", "d", "star", "p")  # so that colour is not the only difference
@@ -31,9 +31,9 @@ class Series:
     levels_db: np.ndarray  # one for each point
 
 
-def emulated_curves(drift: Drift, core: Iterable[str]) -> tuple[list[Point], list[Series]]:
-    """`core` names the layers on the accelerator."""
-    on_core, points = set(core), []
+def emulated_curves(run: Run) -> tuple[list[Point], list[Series]]:
+    assert run.drift
+    drift, on_core, points = run.drift, run.program.workload.by_name, []
     for layer in drift.layers:
         for tensor in layer.outputs:
             found = drift.scores[tensor.name]
@@ -42,7 +42,11 @@ def emulated_curves(drift: Drift, core: Iterable[str]) -> tuple[list[Point], lis
             points.append(Point(layer.name, tensor.name, layer.name not in on_core, note))
     fields = {"Accumulated": "sqnr_db", "Own": "local_sqnr_db", "Worst channel": "worst_channel_sqnr_db"}
     scores = [drift.scores[point.tensor] for point in points]
-    return points, [Series(name, np.array([getattr(each, key) for each in scores])) for name, key in fields.items()]
+    series = [Series(name, np.array([getattr(each, key) for each in scores])) for name, key in fields.items()]
+    if run.sensitivity:
+        effect_db = [run.sensitivity.output_db.get(point.layer, np.inf) for point in points]
+        series.append(Series("Effect on the outputs", np.array(effect_db)))
+    return points, series
 
 
 class DriftPlot(AlongPlot):

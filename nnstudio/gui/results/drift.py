@@ -1,5 +1,6 @@
 """The Drift tab: error along the network, as a curve and as a table."""
 
+from functools import partial
 from pathlib import Path
 
 from nnstudio.document.document import Document
@@ -8,9 +9,10 @@ from nnstudio.gui.plots.drift import DriftPlot, emulated_curves
 from nnstudio.gui.results.drift_pictures import save_drift_picture
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.table_view import TableView
-from nnstudio.gui.widgets import ElidedLabel
+from nnstudio.gui.widgets import ElidedLabel, button
+from nnstudio.pipeline.steps import add_sensitivity
 from nnstudio.report.table import Table
-from nnstudio.report.tables import drift_table
+from nnstudio.report.tables import SENSITIVITY_HELP, drift_table
 from nnstudio.units import format_db, plural
 
 
@@ -23,6 +25,9 @@ class DriftPanel(Panel):
         self.plot, self.table_view, self.readout = DriftPlot(), TableView(document), ElidedLabel()
         self._summary = ""
         self.tools.addWidget(self.table_view.filter_box)
+        measure = partial(document.analyses.add, "sensitivity", add_sensitivity)
+        self.sensitivity_button = button("Measure sensitivity", measure, SENSITIVITY_HELP)
+        self.tools.addWidget(self.sensitivity_button)
         self.tools.addWidget(self.readout)
         self.body.addWidget(side_by_side(self.plot, self.table_view), 1)
         self.plot.clicked.connect(self._select)
@@ -34,8 +39,9 @@ class DriftPanel(Panel):
             return
         drift = run.drift
         self.plot.set_theme(current_theme())
-        self.plot.show_series(*emulated_curves(drift, run.program.workload.by_name))
-        self.table_view.show_table(drift_table(run.program, drift))
+        self.plot.show_series(*emulated_curves(run))
+        self.sensitivity_button.setVisible(run.sensitivity is None)
+        self.table_view.show_table(drift_table(run))
         worst = drift.scores[drift.worst_output]
         self._summary = f"{drift.label.capitalize()}. Worst output: {format_db(worst.sqnr_db)}"
         if worst.is_scored:
@@ -50,7 +56,7 @@ class DriftPanel(Panel):
 
     def table(self) -> Table | None:
         run = self.document.profiled
-        return drift_table(run.program, run.drift) if run and run.drift else None
+        return drift_table(run) if run and run.drift else None
 
     def save_picture(self, path: Path) -> None:
         if self.document.profiled:

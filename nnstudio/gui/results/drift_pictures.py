@@ -52,7 +52,7 @@ def draw_drift_pictures(prepared: DriftPictures, folder: Path) -> list[Path]:
 def save_drift_picture(run: Run, path: Path) -> None:
     if run.drift:
         plot = DriftPlot()
-        plot.show_series(*emulated_curves(run.drift, run.program.workload.by_name))
+        plot.show_series(*emulated_curves(run))
         save_slide(plot, path, caption_of(run, "Drift along the network (higher is better)", run.drift.label))
 
 

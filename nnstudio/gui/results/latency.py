@@ -51,7 +51,7 @@ class LatencyPanel(Panel):
         if target.is_pipelined:
             self.view_choice.show_value(self.bars)
         self.network_row.setText(network_line(run))
-        self.summary.setText(f"Estimated, {target.error_label}. {run.timing.limit.message}")
+        self.summary.setText(f"Estimated, {run.error_label}. {run.timing.limit.message}")
         table = layers_table(run)
         first = [each for key in _FIRST_COLUMNS for each in table.columns if each.key == key]
         self.table_view.show_table(replace(table, columns=list(dict.fromkeys((*first, *table.columns)))))

@@ -33,7 +33,7 @@ def notes(placement: Placement, frame: Schedule) -> Iterator[Finding]:
     if untested:
         message = (
             f"This estimate uses assumed costs that no published figure tests: {format_names(untested)}. "
-            "The typical error is that of networks wholly on the DSP, in w8a8 or fp16."
+            "The known error covers only networks wholly on the DSP, in w8a8 or fp16."
         )
         yield Finding("untested_cost", None, message)
     for layer in filter(placement.holds_chosen_channels, layers):
