@@ -199,17 +199,20 @@ class TableView(QTableView):
             self.scrollToTop()
 
     def _fit_columns(self, may_shrink: bool) -> None:
-        """Measures a spread of rows. The first column takes whatever room is left."""
+        """Measures a spread of rows. Columns of long text share whatever room is left."""
         rows, width_of = self._table.rows, self.fontMetrics().horizontalAdvance
         measured = rows[:: max(1, len(rows) // _MEASURED_ROWS)]
-        widths = []
+        widths, wanted_px = [], []
         for index, column in enumerate(self._model.columns):
-            text_px = min(_TEXT_WIDTH_PX, max((width_of(column.text(row)) for row in measured), default=0))
-            needed_px = max(text_px, width_of(column.title)) + _CELL_PADDING_PX
+            text_px = max((width_of(column.text(row)) for row in measured), default=0)
+            wanted_px.append(max(0, text_px - _TEXT_WIDTH_PX))
+            needed_px = max(min(text_px, _TEXT_WIDTH_PX), width_of(column.title)) + _CELL_PADDING_PX
             widths.append(needed_px if may_shrink else max(needed_px, self.columnWidth(index)))
         spare_px = max(0, self.viewport().width() - sum(widths))
+        granted = min(1.0, spare_px / (sum(wanted_px) or 1))
+        even_px = (spare_px - granted * sum(wanted_px)) / max(1, len(widths))
         for index, width in enumerate(widths):
-            self.setColumnWidth(index, width + (0 if index else spare_px))
+            self.setColumnWidth(index, width + int(granted * wanted_px[index] + even_px))
 
     def _share_selection(self) -> None:
         if self._is_syncing:

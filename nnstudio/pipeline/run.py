@@ -11,11 +11,7 @@ from nnstudio.settings import Settings
 from nnstudio.targets.timing import Timing
 
 _URGENCY = {"problem": 0, "advice": 1, "note": 2}
-
-
-def _with_drift(default: Any = None) -> Any:
-    """A result that holds as long as the drift does."""
-    return field(default=default, metadata={"with_drift": True})
+_WITH_DRIFT = {"with_drift": True}  # marks a result that holds as long as the drift does
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +21,12 @@ class Run:
     timing: Timing
     speed_findings: tuple[Finding, ...] = ()  # what limits the FPS comes first
     is_explained: bool = False  # the remedies for its speed have been tried
-    drift: Drift | None = _with_drift()
-    accuracy_findings: tuple[Finding, ...] = _with_drift(())
-    diagnosis: tuple[Finding, ...] | None = _with_drift()  # ranked, and in place of `accuracy_findings`
-    sensitivity: Sensitivity | None = _with_drift()
+    drift: Drift | None = field(default=None, metadata=_WITH_DRIFT)
+    accuracy_findings: tuple[Finding, ...] = field(default=(), metadata=_WITH_DRIFT)
+    diagnosis: tuple[Finding, ...] | None = field(
+        default=None, metadata=_WITH_DRIFT
+    )  # ranked, and in place of `accuracy_findings`
+    sensitivity: Sensitivity | None = field(default=None, metadata=_WITH_DRIFT)
 
     @property
     def findings(self) -> list[Finding]:

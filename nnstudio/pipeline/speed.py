@@ -1,6 +1,5 @@
 """Why is it slow? Price the remedies by compiling each of them."""
 
-import itertools
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -22,7 +21,6 @@ from nnstudio.units import format_count, format_fps, format_shape
 _WORTHWHILE_GAIN = 1.02
 _SMALLER_SIDE, _SIDE_MULTIPLE = 0.75, 32  # detectors need sides that their largest stride divides
 _MAX_HOST_SHARE = 0.15
-_MAPPINGS_SAMPLED = 6  # a whole hard search would cost more than the compile that it explains
 _LARGER_BATCH = 8
 
 
@@ -41,35 +39,21 @@ def explain_speed(run: Run, progress: Progress) -> Run:
         return replace(run, is_explained=True)
     stage, inner = "Trying remedies", progress.quiet()
     progress.report(stage)
-    # Remedies are compiled at normal effort, so that is what they are held against.
-    plain = run.settings.changed(effort="normal", mapping=None, chips=run.program.workload.chips)
-    is_plain = run.settings.effort == "normal" and not run.settings.mapping
-    base = run.program if is_plain else try_compile(run.program.graph, plain, inner, run.program.plan)
-    base_fps = _fps(base) or run.timing.fps
-    effort = "" if is_plain or not run.program.target.is_pipelined else " at normal effort"
-    priced = []
-    for trial in progress.each(stage, list(_trials(run, plain, inner))):
-        settings = plain.changed(**trial.changes)
-        plan = None if trial.graph or settings.differs(plain, CROP_FIELDS) else run.program.plan
+    base, fps_now = run.settings.changed(mapping=None, chips=run.program.workload.chips), run.timing.fps
+    priced, useless = [], []
+    for trial in progress.each(stage, list(_trials(run, base, inner))):
+        settings = base.changed(**trial.changes)
+        plan = None if trial.graph or settings.differs(base, CROP_FIELDS) else run.program.plan
         program = try_compile(trial.graph or run.program.graph, settings, inner, plan)
-        caveat = trial.caveat
-        if program and program.plan.partition.host_ids > run.program.plan.partition.host_ids:
-            caveat = f"; the host gets {format_count(program.plan.partition.host_macs)} MACs"
-        priced.append((_fps(program), trial, "", effort + caveat))
-    if is_plain and run.program.target.is_pipelined:
-        priced.append((_sampled_fps(run.program, inner), _Trial("Hard effort", {"effort": "hard"}), "at least ", ""))
-    remedies = tuple(
-        Remedy(
-            trial.action,
-            f"{bound}{format_fps(fps)}, {fps / base_fps:.2f}×{rest}",
-            trial.changes if trial.can_apply else {},
-        )
-        for fps, trial, bound, rest in sorted(priced, key=lambda each: -each[0])
-        if fps > base_fps * _WORTHWHILE_GAIN
-    )
-    useless = [
-        trial.action[:1].lower() + trial.action[1:] for fps, trial, *_ in priced if fps <= base_fps * _WORTHWHILE_GAIN
-    ]
+        fps = (simulate(program).fps or 0.0) if program else 0.0
+        if not program or fps <= fps_now * _WORTHWHILE_GAIN:
+            useless.append(trial.action[:1].lower() + trial.action[1:])
+            continue
+        result = f"{format_fps(fps)}, {fps / fps_now:.2f}×{trial.caveat}"
+        if program.plan.partition.host_ids > run.program.plan.partition.host_ids:
+            result += f"; the host gets {format_count(program.plan.partition.host_macs)} MACs"
+        priced.append((fps, Remedy(trial.action, result, trial.changes if trial.can_apply else {})))
+    remedies = tuple(remedy for _, remedy in sorted(priced, key=lambda each: -each[0]))
     limit, *others = run.speed_findings
     evidence = " ".join(
         filter(None, [limit.evidence, f"Tried, with no gain: {'; '.join(useless)}." if useless else ""])
@@ -85,17 +69,10 @@ def _with_remedies(finding: Finding, remedies: tuple[Remedy, ...]) -> Finding:
     return replace(finding, remedies=tuple(each for each in remedies if "parameters" in each.changes)[:1])
 
 
-def _fps(program: Program | None) -> float:
-    return (simulate(program).fps or 0.0) if program else 0.0
-
-
-def _sampled_fps(program: Program, progress: Progress) -> float:
-    mappings = itertools.islice(program.target.candidates(program.workload, progress), _MAPPINGS_SAMPLED)
-    return max(program.target.simulate(program.workload, each).fps or 0 for each in mappings)
-
-
 def _trials(run: Run, settings: Settings, progress: Progress) -> Iterator[_Trial]:
     program, workload = run.program, run.program.workload
+    if settings.effort == "normal" and program.target.is_pipelined:
+        yield _Trial("Hard effort", {"effort": "hard"})
     if (chips := min(2 * workload.chips, program.target.chip_counts[-1])) > workload.chips:
         yield _Trial(f"More chips (-c {chips})", {"chips": chips})
     if run.timing.contexts > 1 and workload.batch < _LARGER_BATCH:

@@ -18,7 +18,7 @@ def test_each_remedy_gives_the_fps_that_it_promises(target, tmp_path):
     run = compiled(path, target=target)
     remedies = remedies_of(run)
     assert any("smaller input" in each.action for each in remedies)
-    for remedy in (each for each in remedies if "at least" not in each.result):
+    for remedy in remedies:
         fps = compiled(path, target=target, **remedy.changes).timing.fps
         assert fps > run.timing.fps
         assert remedy.result.startswith(format_fps(fps))
