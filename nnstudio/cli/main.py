@@ -8,7 +8,7 @@ import click
 
 from nnstudio.errors import InternalError, as_user_error
 
-_COMMANDS = ("example", "targets", "inspect", "graph", "crop", "compile", "profile", "compare", "window")
+_COMMANDS = ("example", "targets", "inspect", "graph", "crop", "compile", "profile", "compare", "export", "window")
 
 
 class Commands(click.Group):

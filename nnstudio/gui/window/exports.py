@@ -1,5 +1,6 @@
 """The Export menu's work."""
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QInputDialog, QWidget
@@ -13,6 +14,7 @@ from nnstudio.gui.graph_view.pane import GraphPane
 from nnstudio.gui.pictures import Prepared, draw_pictures, prepare_pictures
 from nnstudio.gui.theme import LIGHT
 from nnstudio.pipeline.crop_export import CropExport, export_crop
+from nnstudio.pipeline.emulated_export import EMULATED_FILE, export_emulated
 from nnstudio.pipeline.speed import explain_speed
 from nnstudio.progress import Progress
 from nnstudio.report.folder import write_run
@@ -48,6 +50,14 @@ class Exports:
 
             document.jobs.start(
                 _CHANNEL, lambda progress: export_crop(plan.partition, settings, folder, progress), tell
+            )
+
+    def emulated(self) -> None:
+        document = self._document
+        if path := file_dialogs.ask_save_path(self._parent, "Export the emulated model", EMULATED_FILE):
+            document.analyses.when_simulated(
+                _CHANNEL,
+                lambda run: document.jobs.start(_CHANNEL, partial(export_emulated, run, path), document.noticed.emit),
             )
 
     def mapping(self) -> None:

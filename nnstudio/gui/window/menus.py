@@ -91,6 +91,7 @@ class Menus:
         self.export = export = menu.addMenu("&Export")
         self._add(export, "&Everything: tables, pictures, report…", exports.everything, "Ctrl+E", self._has_run)
         self._add(export, "&Cropped models…", exports.cropped_models, "", lambda: self._document.current_plan)
+        self._add(export, "E&mulated model, as ONNX…", exports.emulated, "", self._has_run)
         export.addSeparator()
         self._add(export, "&Graph as PNG or SVG…", exports.drawing, "", self._is_open)
         selection = partial(exports.drawing, only_selection=True)

@@ -22,3 +22,12 @@ def test_a_selection_alone_can_be_emulated(studio, qtbot, settle, tmp_path):
     qtbot.mouseClick(studio.inspector.section(EmulateOnlySection).only_button, Qt.MouseButton.LeftButton)
     settle(studio.document)
     assert "1 layer only" in studio.status.drift.text()
+
+
+def test_the_emulated_model_is_exported_after_simulating_by_itself(studio, settle, answer_paths, tmp_path):
+    studio.document.open([conv_chain(tmp_path / "m.onnx")])
+    settle(studio.document)
+    answer_paths(tmp_path / "emulated.onnx")
+    studio.exports.emulated()
+    settle(studio.document)
+    assert "against the emulation" in studio.messages.notice.text.text()
