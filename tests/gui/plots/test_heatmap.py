@@ -15,12 +15,12 @@ def shown(qtbot, clusters):
 
 def test_the_scale_is_fixed_and_absent_resources_are_left_out(qtbot):
     heatmap = shown(
-        qtbot, [Cluster("chip", name, None, share, None, None, ()) for name, share in (("a", 0), ("b", 40))]
+        qtbot, [Cluster("chip", name, None, share, None, None, ()) for name, share in (("a0", 0), ("a1", 40))]
     )
     cells = {cell.cluster.name: cell for cell in heatmap.cells}
     assert {cell.resource for cell in heatmap.cells} == {"compute"}
     assert cells["Total"].cluster.compute_pct == 20
-    colour = heatmap.grab().toImage().pixelColor(cells["b"].area.topLeft().toPoint() + QPoint(3, 3))
+    colour = heatmap.grab().toImage().pixelColor(cells["a1"].area.topLeft().toPoint() + QPoint(3, 3))
     assert colour.name() == "#2a788e"  # viridis at 0.4, though 40% is the most that is shown
 
 
