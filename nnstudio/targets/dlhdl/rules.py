@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from nnstudio.graph.activations import RELU_LIKE
 from nnstudio.graph.layer import Layer
 from nnstudio.graph.operators import Kind
 from nnstudio.targets.dlhdl.parameters import DlhdlParameters
@@ -13,7 +12,6 @@ from nnstudio.units import format_shape
 
 CONV, FC, ADDER = MODULES = "conv", "fc", "adder"
 DDR = "DDR"  # for layers that only give another name to data that is already there
-FUSED_ACTIVATIONS = RELU_LIKE - {"PRelu"}
 _MAX_WINDOW = 14
 _AT_THE_ENDS = "in software, before the processor's first layer or after its last"
 
@@ -50,14 +48,15 @@ def make_rules(processor: DlhdlParameters) -> list[Rule]:
         Rule(ADDER, ops=("Add", "Sum"), note="feature maps of one shape", limit=_addition_fault),
         Rule(
             ADDER,
-            ops=("BatchNormalization", *sorted(FUSED_ACTIVATIONS)),
+            (Kind.ACTIVATION,),
+            ("BatchNormalization",),
             note="fused into the layer before it where possible, or else assumed to cost as much as an addition",
         ),
         Rule(DDR, (Kind.RESHAPE,), note="flattening, which moves no data", limit=_flattening_fault),
         Rule(DDR, (Kind.CONCAT,), note="along channels; assumed to be written side by side", limit=_joining_fault),
         Rule(DDR, (Kind.IDENTITY, Kind.QUANTIZE), note="dropped, since data_type sets the number format"),
         Rule(HOST, ops=("Add", "Div", "Mul", "Sub"), note=f"with a constant: {_AT_THE_ENDS}", limit=_scaling_fault),
-        Rule(HOST, (Kind.SOFTMAX, *REORDERING_KINDS), ("ArgMax", "Sigmoid"), _AT_THE_ENDS),
+        Rule(HOST, (Kind.SOFTMAX, *REORDERING_KINDS), ("ArgMax",), _AT_THE_ENDS),
     ]
 
 

@@ -43,7 +43,7 @@ class Dlhdl(Target[DlhdlParameters]):
         return rules.make_rules(self.parameters)
 
     def fuses(self, kind: Kind, activation: Activation) -> bool:
-        return activation.name in rules.FUSED_ACTIVATIONS and kind in _FUSING_KINDS
+        return kind in _FUSING_KINDS
 
     def candidates(self, workload: Workload, progress: Progress) -> Iterator[Mapping]:
         mapping = Mapping({})
