@@ -16,7 +16,7 @@ from nnstudio.validation import read_versioned, validated
 
 FORMAT_VERSION = 1
 SUFFIX = ".nnstudio"
-_PATH_FIELDS = ("mapping", "data")
+_PATH_FIELDS = ("mapping", "data", "labels")
 _MERGED_FIELDS = ("shapes", "fixed_inputs", "channel_axes", "parameters", "weight_bits")
 
 
@@ -36,6 +36,8 @@ def open_settings(paths: Sequence[Path], overrides: Mapping[str, Any] | None = N
         settings = for_target(settings, overrides["target"])
     if any(overrides.get(key, getattr(settings, key)) != getattr(settings, key) for key in COMPILE_FIELDS):
         settings = settings.changed(mapping=None)  # it was found for the project's own settings
+    if "data" in overrides and not _is_within(overrides["data"], settings.data):
+        settings = settings.changed(labels=None)  # they describe the project's own samples
     for key in _MERGED_FIELDS:
         if isinstance(overrides.get(key), dict) and ANY not in overrides[key]:
             overrides[key] = getattr(settings, key) | overrides[key]
@@ -74,6 +76,10 @@ def write_project(settings: Settings, path: Path | str) -> None:
     if settings.hpoc:
         values["hpoc"] = {output: format_channels(channels) for output, channels in settings.hpoc.items()}
     write_atomically(path, tomli_w.dumps(values))
+
+
+def _is_within(path: Path | str | None, folder: Path | None) -> bool:
+    return bool(path and folder and Path(path).resolve().is_relative_to(folder.resolve()))
 
 
 def _map_paths(settings: Settings, convert: Callable[[Path], str]) -> dict[str, Any]:

@@ -60,6 +60,12 @@ class Settings(Frozen):
     bgr: bool = False
     resize: Literal["stretch", "letterbox", "crop"] = "stretch"
 
+    labels: Path | None = None
+    task: Literal["auto", "classify", "detect", "segment"] = "auto"
+    box_layout: Literal["auto", "yolov8", "yolov5", "nms"] = "auto"
+    confidence: Annotated[float, Field(gt=0, le=1)] = 0.25
+    nms_iou: Annotated[float, Field(gt=0, le=1)] = 0.5
+
     def changed(self, **changes: Any) -> "Settings":
         return validated(Settings, {**dict(self), **changes}, "Settings")
 
@@ -71,4 +77,5 @@ GRAPH_FIELDS = frozenset({"models", "shapes", "fixed_inputs", "channel_axes"})
 CROP_FIELDS = GRAPH_FIELDS | {"autocrop", "inputs", "outputs", "target", "parameters"}
 COMPILE_FIELDS = CROP_FIELDS | {"chips", "effort", "mapping", "batch", "hpoc", "weight_bits"}
 SAMPLE_FIELDS = frozenset({"data", "samples", "mean", "std", "bgr", "resize"})
+METRIC_FIELDS = frozenset({"labels", "task", "box_layout", "confidence", "nms_iou"})
 DRIFT_FIELDS = CROP_FIELDS | SAMPLE_FIELDS | {"hpoc", "weight_bits", "rounding", "emulate_only"}

@@ -32,6 +32,12 @@ def is_image_input(tensor: Tensor) -> bool:
     )
 
 
+def picture_size(tensor: Tensor) -> tuple[int, int]:
+    """Width and height of an image input."""
+    height, width = [dim for axis, dim in enumerate(tensor.shape) if axis != tensor.channel_axis][-2:]
+    return width, height
+
+
 def is_readable(path: Path) -> bool:
     try:
         _open_rgb(path, (16, 16))
@@ -41,7 +47,7 @@ def is_readable(path: Path) -> bool:
 
 
 def read_picture(path: Path, tensor: Tensor, resize: str) -> Picture:
-    height, width = [dim for axis, dim in enumerate(tensor.shape) if axis != tensor.channel_axis][-2:]
+    width, height = picture_size(tensor)
     try:
         image = _open_rgb(path)
     except _UNREADABLE as error:
@@ -54,6 +60,20 @@ def read_picture(path: Path, tensor: Tensor, resize: str) -> Picture:
     canvas = Image.new("RGB", (width, height), _LETTERBOX_GREY)
     canvas.paste(image.resize(size, Image.Resampling.BILINEAR), corner)
     return Picture(np.asarray(canvas), (*corner, *size))
+
+
+def read_class_map(path: Path) -> np.ndarray:
+    """A picture whose grey levels or palette indices are class numbers."""
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as file:
+            values = np.asarray(ImageOps.exif_transpose(file)).astype(np.int32)
+    except _UNREADABLE as error:
+        raise InputError(f"Cannot read {path.name}: {error}. Save the mask as a PNG file.") from None
+    if values.ndim == 2:
+        return values
+    if values.shape[2] >= 3 and np.ptp(values[..., :3], axis=2).any():
+        raise InputError(f"{path.name} is in colour. Save masks as grey or palette pictures of class numbers.")
+    return values[..., 0]
 
 
 def pixels_to_input(pixels: np.ndarray, tensor: Tensor) -> np.ndarray:

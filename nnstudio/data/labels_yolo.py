@@ -1,0 +1,42 @@
+"""YOLO label files: a line per object, with its class, centre and size as shares of the picture."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from nnstudio.errors import InputError
+from nnstudio.files import read_text
+
+_OVERHANG = 0.5  # boxes may reach past the picture's edge, but pixel coordinates go far beyond
+
+
+def read_yolo(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Classes, and corners as shares of the picture. An outline counts as the box around it."""
+    classes, corners = [], []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if not (text := line.partition("#")[0].strip()):
+            continue
+        where, values = f"{path.name}, line {number}", _numbers(text)
+        is_outline = len(values) >= 7 and len(values) % 2 == 1
+        if not (len(values) in (5, 6) or is_outline) or not values[0].is_integer() or not 0 <= values[0] < 2**31:
+            raise InputError(
+                f"{where}: '{text[:40]}' is not a YOLO label. Write: class x_centre y_centre width height."
+            )
+        points = np.reshape(values[1:] if is_outline else values[1:5], (-1, 2))
+        if not (abs(points - 0.5) <= 0.5 + _OVERHANG).all() or (not is_outline and points[1].min() < 0):
+            raise InputError(f"{where}: the box is not within 0 to 1. Divide pixels by the picture's width and height.")
+        if not is_outline:
+            points = np.array([points[0] - points[1] / 2, points[0] + points[1] / 2])
+        classes.append(int(values[0]))
+        corners.append([*points.min(0), *points.max(0)])
+    return np.array(classes, np.int64), np.array(corners, np.float64).reshape(-1, 4)
+
+
+def _numbers(text: str) -> list[float]:
+    """Commas mark decimals when something else separates the numbers."""
+    parts = [part.strip(",") for part in re.findall(r"[^\s;]+", text)]
+    try:
+        return [float(part.replace(",", ".")) for part in (parts if len(parts) > 1 else parts[0].split(","))]
+    except (ValueError, IndexError):
+        return []
