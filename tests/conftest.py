@@ -17,6 +17,22 @@ def corpus():
     return Path(folder).resolve()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _spare_the_users_cache(tmp_path_factory):
+    """For fixtures that outlive one test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NNSTUDIO_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def cache_folder(tmp_path_factory, monkeypatch):
+    """Every test starts with an empty cache of its own."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("NNSTUDIO_CACHE", str(folder))
+    return folder
+
+
 class Outcome(NamedTuple):
     code: int
     out: str

@@ -7,8 +7,9 @@ from typing import TypeVar
 import numpy as np
 
 from nnstudio.accuracy.kernels import folded_kernel
-from nnstudio.accuracy.network import EXACT, Network, Recipe, is_float_array, releasing
-from nnstudio.data.samples import Sample, Samples
+from nnstudio.accuracy.network import Network, Recipe, is_float_array, releasing
+from nnstudio.accuracy.references import References
+from nnstudio.data.samples import Samples
 from nnstudio.parallel import in_order
 from nnstudio.progress import Progress
 from nnstudio.targets.arithmetic import Observations
@@ -20,13 +21,20 @@ T = TypeVar("T")
 _BINS = 4096
 
 
-def calibrate(network: Network, samples: Samples, percentile: float | None, progress: Progress) -> Ranges:
+def calibrate(
+    network: Network,
+    samples: Samples,
+    percentile: float | None,
+    progress: Progress,
+    references: References | None = None,
+) -> Ranges:
     if percentile is None:
         return {}
+    references = references or References(network)
     ranges: Ranges = dict.fromkeys(
         (each.name for layer in network.layers for each in (*layer.inputs, *layer.outputs)), (0.0, 0.0)
     )
-    for name, (low, high) in _observe(network, samples, _extremes, "Calibrating", progress):
+    for name, (low, high) in _observe(network, references, samples, _extremes, "Calibrating", progress):
         ranges[name] = min(low, ranges[name][0]), max(high, ranges[name][1])
     if percentile >= 100:
         return ranges
@@ -35,7 +43,7 @@ def calibrate(network: Network, samples: Samples, percentile: float | None, prog
     def histogram(name: str, values: np.ndarray) -> np.ndarray:
         return np.histogram(values, _BINS, np.array(ranges[name]))[0]  # type: ignore[arg-type]
 
-    for name, found in _observe(network, samples, histogram, "Calibrating percentiles", progress):
+    for name, found in _observe(network, references, samples, histogram, "Calibrating percentiles", progress):
         counts[name] += found
     return {name: _trimmed(counts[name], *ranges[name], percentile) for name in ranges}
 
@@ -45,21 +53,26 @@ def recipe_for(network: Network, target: AnyTarget, workload: Workload, ranges: 
 
 
 def _observe(
-    network: Network, samples: Samples, summarise: Callable[[str, np.ndarray], T], stage: str, progress: Progress
+    network: Network,
+    references: References,
+    samples: Samples,
+    summarise: Callable[[str, np.ndarray], T],
+    stage: str,
+    progress: Progress,
 ) -> Iterator[tuple[str, T]]:
     read = {tensor.name for layer in network.layers for tensor in layer.inputs}
 
-    def observe(sample: Sample) -> list[tuple[str, T]]:
-        values = sample.read()
+    def observe(sample: int) -> list[tuple[str, T]]:
+        values = samples.items[sample].read()
         found = [
             (name, summarise(name, value)) for name, value in values.items() if name in read and is_float_array(value)
         ]
         for layer in releasing(network.layers, [values]):
-            values |= (outputs := network.run(layer, values, EXACT, progress))
+            values |= (outputs := references.run(layer, values, sample, progress))
             found += [(name, summarise(name, value)) for name, value in outputs.items() if is_float_array(value)]
         return found
 
-    for found in in_order(observe, samples.items, stage, progress):
+    for found in in_order(observe, range(len(samples.items)), stage, progress):
         yield from found
 
 

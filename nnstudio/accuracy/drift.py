@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from nnstudio.accuracy.cache import Cache
 from nnstudio.accuracy.calibration import Ranges, calibrate, recipe_for
 from nnstudio.accuracy.network import EXACT, Network, Recipe, Values, is_float_array, releasing, rounded
+from nnstudio.accuracy.references import References
+from nnstudio.accuracy.reuse import Reuse, Store
 from nnstudio.accuracy.scores import Score, score
 from nnstudio.compiler.program import Program
-from nnstudio.data.samples import Sample, Samples
+from nnstudio.data.samples import Samples
 from nnstudio.formats.base import Format
 from nnstudio.graph.layer import Layer
 from nnstudio.parallel import in_order
@@ -53,24 +56,30 @@ class Drift:
         return cpu, accelerator
 
 
-def measure_drift(program: Program, samples: Samples, settings: Settings, progress: Progress) -> Drift:
-    plan = program.plan
-    network = Network(plan.graph, plan.layers)
-    network.prepare(network.layers, {}, progress)
-    ranges = calibrate(network, samples, plan.target.calibration_percentile, progress)
+def measure_drift(
+    program: Program, samples: Samples, settings: Settings, progress: Progress, earlier: Drift | None = None
+) -> Drift:
+    """Computes only what the cache does not hold. An `earlier` drift lends its sessions."""
+    plan, percentile = program.plan, program.target.calibration_percentile
+    network, lender = Network(plan.graph, plan.layers), earlier.network if earlier else None
+    network.adopt(lender, {})
+    store = Store(Cache.of_user(), network, samples)
+    ranges = {} if percentile is None else store.read_ranges(percentile)
+    references = References(network, len(samples.items) if ranges is None else 0)
+    if ranges is None:
+        network.prepare(network.layers, {}, progress)
+        ranges = calibrate(network, samples, percentile, progress, references)
+        store.write_ranges(percentile, ranges)
     recipe = recipe_for(network, plan.target, program.workload, ranges) if settings.rounding else unrounded(plan.core)
     if settings.emulate_only:
         chosen = plan.layers_named(settings.emulate_only)
         recipe = {name: each for name, each in recipe.items() if name in chosen}
-    network.prepare(plan.core, recipe, progress)
-
-    def compare(sample: Sample) -> dict[str, Score]:
-        clean = sample.read()
-        return step_together(network, network.layers, clean, dict(clean), recipe, progress)
-
-    scores: dict[str, Score] = {}
-    for found in in_order(compare, samples.items, "Emulating", progress):
-        scores = {name: scores.get(name, Score()) + each for name, each in found.items()}
+    network.adopt(lender, recipe)
+    reuse = Reuse(store, recipe, plan.partition.core.outputs)
+    try:
+        scores = _all_scores(network, samples, recipe, references, reuse, progress)
+    finally:
+        store.cache.trim()
     return Drift(
         network,
         samples,
@@ -98,26 +107,64 @@ def unrounded(layers: Sequence[Layer]) -> Recipe:
     return {layer.name: Arithmetic(weights=_Float32()) for layer in layers if layer.has_kernel}
 
 
-def step_together(
-    network: Network, layers: Sequence[Layer], clean: Values, noisy: Values, recipe: Recipe, progress: Progress
+def _all_scores(
+    network: Network, samples: Samples, recipe: Recipe, references: References, reuse: Reuse, progress: Progress
 ) -> dict[str, Score]:
+    def step_together(sample: int) -> dict[str, Score]:
+        layers, clean, noisy = reuse.resume(sample)
+        if any(each.name in network.graph.inputs for layer in layers for each in layer.inputs):
+            feeds = samples.items[sample].read()
+            clean, noisy = clean | feeds, noisy | feeds
+        found: dict[str, Score] = {}
+        for layer in releasing(layers, [clean, noisy]):
+            arithmetic = recipe.get(layer.name, EXACT)
+            reference = references.run(layer, clean, sample, progress)
+            if layer in reuse.unscored:
+                emulated, scored = _compare(network, layer, arithmetic, clean, noisy, reference, progress)
+                found |= scored
+            else:
+                emulated = network.run(layer, noisy, arithmetic, progress)
+            reuse.write_tensors(sample, reference, emulated)
+            clean |= reference
+            noisy |= emulated
+        return found
+
+    scores: dict[str, Score] = {}
+    if reuse.unscored:
+        layers = reuse.resume(0)[0]
+        network.prepare(layers, {}, progress)
+        network.prepare(layers, recipe, progress)
+        for found in in_order(step_together, range(len(samples.items)), "Emulating", progress):
+            scores = {name: scores.get(name, Score()) + each for name, each in found.items()}
+    known = {**reuse.scores, **scores}
+    scores = {each.name: known[each.name] for layer in network.layers for each in layer.outputs}
+    if reuse.unscored:
+        reuse.write_scores(scores)
+    return scores
+
+
+def _compare(
+    network: Network,
+    layer: Layer,
+    arithmetic: Arithmetic,
+    clean: Values,
+    noisy: Values,
+    reference: Values,
+    progress: Progress,
+) -> tuple[Values, dict[str, Score]]:
+    """The layer's emulated outputs, and their scores against `reference`."""
+    computes_exactly = not (arithmetic.weights or arithmetic.curve_pieces or arithmetic.inputs)
+    raw = reference if computes_exactly else network.compute(layer, clean, arithmetic, progress)
+    own = emulated = rounded(raw, arithmetic.outputs)
+    if any(noisy[each.name] is not clean[each.name] for each in layer.inputs):
+        raw = network.compute(layer, noisy, arithmetic, progress)
+        emulated = rounded(raw, arithmetic.outputs)
     found = {}
-    for layer in releasing(layers, [clean, noisy]):
-        arithmetic = recipe.get(layer.name, EXACT)
-        reference = network.run(layer, clean, EXACT, progress)
-        computes_exactly = not (arithmetic.weights or arithmetic.curve_pieces or arithmetic.inputs)
-        raw = reference if computes_exactly else network.compute(layer, clean, arithmetic, progress)
-        own = emulated = rounded(raw, arithmetic.outputs)
-        if any(noisy[each.name] is not clean[each.name] for each in layer.inputs):
-            raw = network.compute(layer, noisy, arithmetic, progress)
-            emulated = rounded(raw, arithmetic.outputs)
-        for tensor in layer.outputs:
-            name = tensor.name
-            saturated = _count_saturated(raw[name], arithmetic.outputs.get(name))
-            found[name] = score(reference[name], emulated[name], own[name], tensor.channel_axis, saturated)
-        clean |= reference
-        noisy |= emulated
-    return found
+    for tensor in layer.outputs:
+        name = tensor.name
+        saturated = _count_saturated(raw[name], arithmetic.outputs.get(name))
+        found[name] = score(reference[name], emulated[name], own[name], tensor.channel_axis, saturated)
+    return emulated, found
 
 
 def _count_saturated(values: Any, number_format: Format | None) -> int:

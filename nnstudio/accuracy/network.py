@@ -21,6 +21,7 @@ from nnstudio.targets.arithmetic import Arithmetic
 Values = dict[str, Any]  # arrays, or lists of them for ONNX sequences
 Recipe = Mapping[str, Arithmetic]  # by layer name; layers left out are exact
 EXACT = Arithmetic()
+_KernelKey = tuple[str, Format | None, int]
 
 
 def is_float_array(value: Any) -> bool:
@@ -43,6 +44,10 @@ def curve_of(layer: Layer, arithmetic: Arithmetic) -> Curve | None:
     return None
 
 
+def _kernel_key(layer: Layer, arithmetic: Arithmetic) -> _KernelKey:
+    return layer.name, arithmetic.weights, arithmetic.curve_pieces
+
+
 class Network:
     """Holds one small session per layer and weight format, built on first use and shared by threads."""
 
@@ -50,8 +55,14 @@ class Network:
         if graph.missing_weights:
             raise InputError(f"{graph.name} cannot be run. {graph.missing_weights} Compiling works without it.")
         self.graph, self.layers = graph, tuple(layers)
-        self._built: dict[tuple[str, Format | None, int], tuple[Session | None, Curve | None]] = {}
+        self._built: dict[_KernelKey, tuple[Session | None, Curve | None]] = {}
         self._locks = {layer.name: threading.Lock() for layer in layers}
+
+    def adopt(self, earlier: "Network | None", recipe: Recipe) -> None:
+        """Takes over the sessions that `recipe` needs, and no others, so that edits do not pile them up."""
+        if earlier and earlier.layers == self.layers:
+            keys = (_kernel_key(layer, recipe.get(layer.name, EXACT)) for layer in self.layers)
+            self._built |= {key: earlier._built[key] for key in keys if key in earlier._built}
 
     def prepare(self, layers: Sequence[Layer], recipe: Recipe, progress: Progress) -> None:
         """Optional: spreads the building over threads, and gives it a stage of its own."""
@@ -87,7 +98,7 @@ class Network:
         return [layer for layer in self.layers if layer.name in ids]
 
     def _kernel(self, layer: Layer, arithmetic: Arithmetic, progress: Progress) -> tuple[Session | None, Curve | None]:
-        key = (layer.name, arithmetic.weights, arithmetic.curve_pieces)
+        key = _kernel_key(layer, arithmetic)
         with self._locks[layer.name]:
             if key not in self._built:
                 curve = curve_of(layer, arithmetic)

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from nnstudio.accuracy.cache import skipping_cache
 from nnstudio.project import open_settings
 from nnstudio.settings import ANY, Settings
 
@@ -34,6 +35,11 @@ def _whole_number(text: str) -> int | str:
 def _keyed(flag: str, field: str, metavar: str, text: str, convert: Callable[[str], Any] = str) -> Decorator:
     callback = _pairs(not metavar.startswith("["), convert)
     return click.option(flag, field, metavar=metavar, multiple=True, callback=callback, help=text)
+
+
+def _skip_cache(context: click.Context, _: click.Parameter, is_given: bool) -> None:
+    if is_given:
+        context.with_resource(skipping_cache())
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -88,6 +94,9 @@ emulating = together(
     sampling,
     click.option("--rounding/--no-rounding", default=None, help="Without it, the compiled layers run in float32."),
     click.option("--emulate-only", metavar="A,B..C", help="Emulate only these layers; the rest run in float32."),
+    click.option(
+        "--no-cache", is_flag=True, expose_value=False, callback=_skip_cache, help="Neither read nor write the cache."
+    ),
 )
 
 

@@ -251,7 +251,7 @@ class Document:
         elif step is not Step.DRIFT or self._wants_drift:
             self.jobs.cancel(_EXPLAIN)
             self._running = step, settings
-            work = partial(_compute, step, settings, self.graph, self.plan, self.run)
+            work = partial(_compute, step, settings, self.graph, self.plan, self.run, self.profiled)
             done = partial(self._finish, step, settings)
             self.jobs.start(_REFRESH, work, done, on_failed=done, on_partial=done)
 
@@ -284,7 +284,13 @@ class Document:
 
 
 def _compute(
-    step: Step, settings: Settings, graph: Graph | None, plan: Plan | None, run: Run | None, progress: Progress
+    step: Step,
+    settings: Settings,
+    graph: Graph | None,
+    plan: Plan | None,
+    run: Run | None,
+    profiled: Run | None,
+    progress: Progress,
 ) -> Graph | Plan | Run:
     if step is Step.LOAD or graph is None:
         return steps.load(settings, progress)
@@ -292,4 +298,4 @@ def _compute(
         return make_plan(graph, settings, progress)
     if step is Step.COMPILE or run is None:
         return steps.compile_run(settings, progress, plan)
-    return steps.add_drift(run, progress)
+    return steps.add_drift(run, progress, profiled)

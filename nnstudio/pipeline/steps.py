@@ -31,9 +31,9 @@ def compile_run(settings: Settings, progress: Progress, plan: Plan | None = None
     return _timed(settings, program)
 
 
-def add_drift(run: Run, progress: Progress) -> Run:
+def add_drift(run: Run, progress: Progress, earlier: Run | None = None) -> Run:
     samples = load_samples(run.program.graph, run.settings, progress)
-    drift = measure_drift(run.program, samples, run.settings, progress)
+    drift = measure_drift(run.program, samples, run.settings, progress, earlier.drift if earlier else None)
     return replace(run, drift=drift, accuracy_findings=tuple(observe_drift(run.program, drift)))
 
 
