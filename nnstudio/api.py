@@ -7,11 +7,15 @@ from typing import Any
 from nnstudio.pipeline import steps
 from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.speed import explain_speed
+from nnstudio.pipeline.tuning import tune as tuner
+from nnstudio.pipeline.tuning.goal import parse_goal
+from nnstudio.pipeline.tuning.result import Tuning
 from nnstudio.progress import Progress
 from nnstudio.project import open_settings
 from nnstudio.report.folder import write_run
 from nnstudio.report.summary import report_of, run_text
 from nnstudio.report.tables import run_tables
+from nnstudio.report.tuning import tuning_summary, tuning_table, tuning_text, write_tuning
 
 Source = str | Path | list[str | Path]
 Listener = Callable[[str, float], None] | None
@@ -44,6 +48,37 @@ class Result:
         return run_text(self._run)
 
 
+class Tuned(Result):
+    """The run of the best point that a tuning found, with all the points."""
+
+    def __init__(self, tuning: Tuning) -> None:
+        assert tuning.run
+        super().__init__(tuning.run)
+        self._tuning = tuning
+
+    @property
+    def tuning(self) -> dict[str, Any]:
+        """`goal`, `goal_met`, `best`, `points` and `notes`."""
+        return tuning_summary(self._tuning)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The chosen `hpoc` and `weight_bits`, as `profile` takes them."""
+        chosen = self._tuning.best.settings
+        return {"hpoc": dict(chosen.hpoc), "weight_bits": dict(chosen.weight_bits)}
+
+    @property
+    def tables(self) -> dict[str, list[dict[str, Any]]]:
+        return super().tables | {"tuning": list(tuning_table(self._tuning).rows)}
+
+    def save(self, folder: str | Path) -> None:
+        """Writes the run's folder, `tuned.nnstudio` and `tuning.csv`."""
+        write_tuning(self._tuning, Path(folder))
+
+    def __str__(self) -> str:
+        return tuning_text(self._tuning)
+
+
 def compile(model: Source, *, progress: Listener = None, **settings: Any) -> Result:
     """Fit, mapping and timing of a model, several models or a project. `settings` are a project's keys."""
     return Result(_compiled(model, settings, Progress(progress)))
@@ -53,6 +88,20 @@ def profile(model: Source, *, progress: Listener = None, **settings: Any) -> Res
     """`compile`, and drift on the samples in `data`."""
     listener = Progress(progress)
     return Result(steps.add_drift(_compiled(model, settings, listener), listener))
+
+
+def tune(
+    model: Source,
+    *,
+    min_sqnr: float | None = None,
+    min_fps: float | None = None,
+    max_drop: float | None = None,
+    progress: Listener = None,
+    **settings: Any,
+) -> Tuned:
+    """The HPOC channels and bits per layer that reach one goal. A missed goal gives the nearest point."""
+    goal = parse_goal(min_sqnr=min_sqnr, min_fps=min_fps, max_drop=max_drop)
+    return Tuned(tuner.tune(open_settings(_paths(model), settings), goal, Progress(progress)))
 
 
 def _compiled(model: Source, settings: dict[str, Any], progress: Progress) -> Run:

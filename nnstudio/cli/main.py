@@ -8,7 +8,19 @@ import click
 
 from nnstudio.errors import InternalError, as_user_error
 
-_COMMANDS = ("example", "targets", "inspect", "graph", "crop", "compile", "profile", "compare", "export", "window")
+_COMMANDS = (
+    "example",
+    "targets",
+    "inspect",
+    "graph",
+    "crop",
+    "compile",
+    "profile",
+    "tune",
+    "compare",
+    "export",
+    "window",
+)
 
 
 class Commands(click.Group):

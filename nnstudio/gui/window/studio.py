@@ -16,6 +16,7 @@ from nnstudio.gui.results.latency import LatencyPanel
 from nnstudio.gui.results.outputs import OutputsPanel
 from nnstudio.gui.results.runs import RunsPanel
 from nnstudio.gui.results.targets import TargetsPanel
+from nnstudio.gui.results.tune import TunePanel
 from nnstudio.gui.results.utilization import UtilizationPanel
 from nnstudio.gui.setup.panel import SetupPanel
 from nnstudio.gui.shell import Shell
@@ -36,6 +37,7 @@ _PANELS: tuple[type[Panel], ...] = (
     DiffPanel,
     OutputsPanel,
     FindingsPanel,
+    TunePanel,
     RunsPanel,
     TargetsPanel,
 )

@@ -1,0 +1,66 @@
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nnstudio.cli import options
+from nnstudio.cli.terminal import progress_bar
+from nnstudio.errors import Cancelled
+from nnstudio.pipeline.sizing import GoalMissed
+from nnstudio.pipeline.tuning.goal import Goal, parse_goal
+from nnstudio.pipeline.tuning.result import Tuning
+from nnstudio.pipeline.tuning.tune import tune
+from nnstudio.report import summary
+from nnstudio.report.tuning import TUNED_FILE, tuning_summary, tuning_text, write_tuning
+from nnstudio.settings import Settings
+
+
+@click.command("tune")
+@options.together(options.several_models, options.output_folder)
+@click.option("--min-sqnr", metavar="DB", help="The cheapest settings whose worst output channel reaches this.")
+@click.option("--min-fps", metavar="N", help="The most accurate settings that reach this FPS.")
+@click.option("--max-drop", metavar="POINTS", help="The cheapest settings that lose no more of the task's metric.")
+@options.together(options.loading, options.cropping, options.compiling)
+@options.together(options.emulating, options.no_plots, options.json_output)
+def command(folder: Path | None, no_plots: bool, as_json: bool, **flags: Any) -> None:
+    """Find the HPOC channels and the bits per layer that reach a goal."""
+    goal = parse_goal(**{kind: flags.pop(kind) for kind in ("min_sqnr", "min_fps", "max_drop")})
+    tuning = _tune_keeping_points(options.settings_from(flags), goal)
+    if folder:
+        write_tuning(tuning, folder)
+    click.echo(summary.as_json(tuning_summary(tuning)) if as_json else tuning_text(tuning))
+    if folder and not no_plots:
+        _write_pictures(tuning, folder)
+    if folder and not as_json:
+        click.echo(f"\nWritten to {folder}. Run it with: nnstudio profile {folder / TUNED_FILE}")
+    if tuning.run is None:
+        raise Cancelled
+    if not tuning.is_met:
+        advice = "Ask for less, try another crop or target, or see what 'nnstudio diagnose' blames."
+        click.echo(f"The goal of {goal.label} is missed. {advice}", err=True)
+        sys.exit(GoalMissed.exit_code)
+
+
+def _tune_keeping_points(settings: Settings, goal: Goal) -> Tuning:
+    found: list[object] = []
+    try:
+        with progress_bar(found.append) as progress:
+            return tune(settings, goal, progress)
+    except Cancelled:
+        if not found or not isinstance(found[-1], Tuning):
+            raise
+        return found[-1]
+
+
+def _write_pictures(tuning: Tuning, folder: Path) -> None:
+    from nnstudio.gui.startup import offscreen_application
+
+    offscreen_application()
+    from nnstudio.gui.pictures import write_pictures
+    from nnstudio.gui.plots.tuning import save_tuning_picture
+
+    save_tuning_picture(tuning, folder / "tuning.png")
+    if tuning.run:
+        with progress_bar() as progress:
+            write_pictures(tuning.run, folder, progress)

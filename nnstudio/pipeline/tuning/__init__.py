@@ -1,0 +1,1 @@
+"""The search for the cheapest precision settings that reach a goal."""

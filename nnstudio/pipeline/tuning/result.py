@@ -1,0 +1,46 @@
+"""The points that a tuning has found, and the one that it chose."""
+
+from dataclasses import dataclass
+
+from nnstudio.pipeline.run import Run
+from nnstudio.pipeline.tuning.goal import Accuracy, Goal
+from nnstudio.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """Settings that were compiled and emulated."""
+
+    number: int
+    settings: Settings
+    fps: float | None
+    weight_bytes: int
+    output_bytes: int
+    layers_by_bits: dict[int, int]
+    searched: Accuracy
+    held_out: Accuracy
+
+    @property
+    def cost(self) -> tuple[float, int]:
+        """Lower is cheaper. Rounding keeps a difference in the last digits from outweighing the bytes."""
+        return -float(f"{self.fps or 0:.6g}"), self.weight_bytes + self.output_bytes
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    goal: Goal
+    settings: Settings  # that it started from
+    subject: str  # the model and the target
+    basis: str  # the kind of each figure
+    points: tuple[Point, ...]
+    best: Point
+    notes: tuple[str, ...] = ()
+    run: Run | None = None  # the best point, profiled on all samples; None until the search has ended
+    holds_in_profile: bool = True
+
+    def reaches_goal(self, point: Point) -> bool:
+        return self.goal.surplus(point.held_out, point.fps) >= 0
+
+    @property
+    def is_met(self) -> bool:
+        return self.reaches_goal(self.best) and self.holds_in_profile

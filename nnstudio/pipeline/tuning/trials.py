@@ -1,0 +1,106 @@
+"""Compile and emulate one choice of precision after another, each at most once."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from nnstudio.accuracy.bench import Bench, Scores
+from nnstudio.accuracy.calibration import calibrate, recipe_for
+from nnstudio.accuracy.metrics.evaluate import evaluate
+from nnstudio.accuracy.network import Network, Recipe
+from nnstudio.compiler.compile import try_compile
+from nnstudio.compiler.plan import make_workload
+from nnstudio.compiler.program import Plan, Program
+from nnstudio.data.samples import Samples
+from nnstudio.pipeline.tuning.goal import Accuracy
+from nnstudio.pipeline.tuning.result import Point
+from nnstudio.pipeline.tuning.split import Split
+from nnstudio.progress import Progress
+from nnstudio.settings import Settings
+from nnstudio.simulator.simulate import simulate
+
+Step = tuple[str, int]  # a layer, and the bits that it gets
+Hpoc = tuple[tuple[str, tuple[int, ...]], ...]  # channels by output
+
+
+@dataclass(frozen=True)
+class Choice:
+    hpoc: Hpoc = ()
+    bits: frozenset[Step] = frozenset()
+
+    def after(self, steps: Iterable[Step]) -> "Choice":
+        return Choice(self.hpoc, frozenset((dict(self.bits) | dict(steps)).items()))
+
+
+def worst_channel_db(scores: Scores) -> float:
+    """NaN when an output overflows or changes shape. Outputs with no numbers in them are left out."""
+    levels = [each.worst_channel_sqnr_db for each in scores.values() if each.elements or each.mismatches]
+    return math.nan if any(map(math.isnan, levels)) else min(levels, default=math.nan)
+
+
+class Trials:
+    def __init__(self, plan: Plan, settings: Settings, split: Split, needs_metric: bool, progress: Progress) -> None:
+        self.plan, self.settings, self.split, self.progress = plan, settings, split, progress
+        self._needs_metric = needs_metric
+        self.network = Network(plan.graph, plan.layers)
+        self.network.prepare(plan.layers, {}, progress)
+        self.ranges = calibrate(self.network, split.calibration, plan.target.calibration_percentile, progress)
+        self.points: dict[Choice, Point] = {}
+        self.on_point: Callable[[], None] = lambda: None
+        self._compiled: dict[Choice, tuple[Program, float | None] | None] = {}
+
+    def settings_of(self, choice: Choice) -> Settings:
+        default, bits = self.plan.target.weight_bit_choices[0], dict(choice.bits)
+        changed = {each.name: bits[each.name] for each in self.plan.core if bits.get(each.name, default) != default}
+        return self.settings.changed(hpoc=dict(choice.hpoc), weight_bits=changed)
+
+    def recipe(self, choice: Choice) -> Recipe:
+        workload = make_workload(self.plan, self.settings_of(choice))
+        return recipe_for(self.network, self.plan.target, workload, self.ranges)
+
+    def bench(self, samples: Samples) -> Bench:
+        return Bench(self.network, samples.items, self.plan.partition.core.outputs)
+
+    def fps(self, choice: Choice) -> float:
+        """Zero when it is not known, and below that when the choice does not fit."""
+        compiled = self._compile(choice)
+        return compiled[1] or 0.0 if compiled else -1.0
+
+    def point(self, choice: Choice) -> Point | None:
+        """None when the choice does not fit."""
+        if choice not in self.points and (compiled := self._compile(choice)):
+            (program, fps), number, recipe = compiled, len(self.points) + 1, self.recipe(choice)
+            workload = program.workload
+            searched, held_out = (
+                self.accuracy(recipe, samples, f"Tuning: point {number}")
+                for samples in (self.split.search, self.split.held_out)
+            )
+            self.points[choice] = Point(
+                number,
+                self.settings_of(choice),
+                fps,
+                sum(workload.weight_bytes(each) for each in workload.layers),
+                sum(program.target.output_bytes(workload, each) for each in workload.outputs),
+                dict(Counter(workload.weight_bits.values())),
+                searched,
+                held_out,
+            )
+            self.on_point()
+        return self.points.get(choice)
+
+    def accuracy(self, recipe: Recipe, samples: Samples, stage: str) -> Accuracy:
+        return self.with_metric(self.bench(samples).run({0: recipe}, stage, self.progress)[0], recipe, samples)
+
+    def with_metric(self, scores: Scores, recipe: Recipe, samples: Samples) -> Accuracy:
+        if not self._needs_metric:
+            return Accuracy(worst_channel_db(scores))
+        found = evaluate(self.network, recipe, samples, self.settings, self.progress.quiet())
+        return Accuracy(worst_channel_db(scores), found.drop_points, found.headline)
+
+    def _compile(self, choice: Choice) -> tuple[Program, float | None] | None:
+        if choice not in self._compiled:
+            self.progress.report(f"Tuning: compiling choice {len(self._compiled) + 1}")
+            program = try_compile(self.plan.graph, self.settings_of(choice), self.progress.quiet(), self.plan)
+            self._compiled[choice] = (program, simulate(program).fps) if program else None
+        return self._compiled[choice]
