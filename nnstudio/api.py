@@ -84,10 +84,20 @@ def compile(model: Source, *, progress: Listener = None, **settings: Any) -> Res
     return Result(_compiled(model, settings, Progress(progress)))
 
 
-def profile(model: Source, *, progress: Listener = None, **settings: Any) -> Result:
-    """`compile`, and drift on the samples in `data`."""
+def profile(
+    model: Source,
+    *,
+    progress: Listener = None,
+    evaluate: bool | None = None,
+    metric: str | None = None,
+    **settings: Any,
+) -> Result:
+    """`compile`, and drift on the samples in `data`. Labels, a task, `metric` or `evaluate` score the predictions."""
     listener = Progress(progress)
-    return Result(steps.add_drift(_compiled(model, settings, listener), listener))
+    run = steps.add_drift(_compiled(model, settings, listener), listener)
+    if evaluate or (evaluate is None and (metric or "task" in settings or run.settings.asks_for_metric)):
+        run = steps.add_evaluation(run, listener, metric)
+    return Result(run)
 
 
 def tune(

@@ -66,6 +66,10 @@ class Settings(Frozen):
     confidence: Annotated[float, Field(gt=0, le=1)] = 0.25
     nms_iou: Annotated[float, Field(gt=0, le=1)] = 0.5
 
+    @property
+    def asks_for_metric(self) -> bool:
+        return self.differs(Settings(models=self.models), METRIC_FIELDS)
+
     def changed(self, **changes: Any) -> "Settings":
         return validated(Settings, {**dict(self), **changes}, "Settings")
 

@@ -98,6 +98,15 @@ emulating = together(
         "--no-cache", is_flag=True, expose_value=False, callback=_skip_cache, help="Neither read nor write the cache."
     ),
 )
+scoring = together(
+    click.option("--labels", type=PATH, metavar="PATH", help="A CSV file, class folders, YOLO .txt files or masks."),
+    click.option(
+        "--task", type=click.Choice(["auto", "classify", "detect", "segment"]), help="How to read the outputs."
+    ),
+    click.option("--box-layout", type=click.Choice(["auto", "yolov8", "yolov5", "nms"]), help="How to read boxes."),
+    click.option("--confidence", metavar="SCORE", help="The CPU's boxes count from this score up. Default: 0.25."),
+    click.option("--nms-iou", metavar="IOU", help="The overlap at which a box is suppressed. Default: 0.5."),
+)
 
 
 def settings_from(flags: dict[str, Any]) -> Settings:

@@ -8,6 +8,7 @@ from nnstudio.graph.drawing.layout import Layout, lay_out
 from nnstudio.gui.graph_view.figures import export_graph_picture
 from nnstudio.gui.results.drift_pictures import DriftPictures, draw_drift_pictures, prepare_drift_pictures
 from nnstudio.gui.results.latency import save_latency_picture
+from nnstudio.gui.results.predictions_view import Shown, read_shown, save_predictions_picture
 from nnstudio.gui.results.utilization import save_utilization_picture
 from nnstudio.pipeline.run import Run
 from nnstudio.progress import Progress
@@ -18,13 +19,15 @@ class Prepared:
     run: Run
     layout: Layout
     drift: DriftPictures | None
+    worst_sample: Shown | None
 
 
 def prepare_pictures(run: Run, progress: Progress) -> Prepared:
     """On any thread."""
     diagram = diagram_of(run.program.graph, progress)
     layout = lay_out(diagram, diagram.default_open, progress=progress)
-    return Prepared(run, layout, prepare_drift_pictures(run, progress) if run.drift else None)
+    worst = read_shown(run, run.current_evaluation.samples[0]) if run.current_evaluation else None
+    return Prepared(run, layout, prepare_drift_pictures(run, progress) if run.drift else None, worst)
 
 
 def draw_pictures(prepared: Prepared, folder: Path) -> None:
@@ -37,6 +40,8 @@ def draw_pictures(prepared: Prepared, folder: Path) -> None:
     save_utilization_picture(run, folder / "utilization.png")
     if prepared.drift is not None:
         draw_drift_pictures(prepared.drift, folder)
+    if prepared.worst_sample:
+        save_predictions_picture(run, prepared.worst_sample, folder / "predictions.png")
 
 
 def write_pictures(run: Run, folder: Path, progress: Progress) -> None:

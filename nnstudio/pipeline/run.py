@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from nnstudio.accuracy.drift import Drift
+from nnstudio.accuracy.metrics.evaluate import Evaluation
 from nnstudio.accuracy.sensitivity import Sensitivity
 from nnstudio.compiler.program import Program
 from nnstudio.findings import Finding
@@ -27,6 +28,12 @@ class Run:
         default=None, metadata=_WITH_DRIFT
     )  # ranked, and in place of `accuracy_findings`
     sensitivity: Sensitivity | None = field(default=None, metadata=_WITH_DRIFT)
+    evaluation: Evaluation | None = field(default=None, metadata=_WITH_DRIFT)
+
+    @property
+    def current_evaluation(self) -> Evaluation | None:
+        """None once the labels or the task have changed, which leaves the drift valid."""
+        return self.evaluation if self.evaluation and self.evaluation.holds_for(self.settings) else None
 
     @property
     def findings(self) -> list[Finding]:

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from nnstudio.accuracy.drift import measure_drift
+from nnstudio.accuracy.metrics.evaluate import evaluate
+from nnstudio.accuracy.metrics.user_metric import load_user_metric
 from nnstudio.accuracy.observations import observe_drift
 from nnstudio.accuracy.sensitivity import measure_sensitivity
 from nnstudio.compiler.compile import compile_plan
@@ -40,6 +42,14 @@ def add_drift(run: Run, progress: Progress, earlier: Run | None = None) -> Run:
 def add_sensitivity(run: Run, progress: Progress) -> Run:
     assert run.drift
     return replace(run, sensitivity=measure_sensitivity(run.drift, progress))
+
+
+def add_evaluation(run: Run, progress: Progress, metric: str | None = None) -> Run:
+    """`metric` is the user's own, as FILE.py:function."""
+    assert run.drift
+    drift, own = run.drift, load_user_metric(metric) if metric else None
+    evaluation = evaluate(drift.network, drift.recipe, drift.samples, run.settings, progress, own)
+    return replace(run, evaluation=replace(evaluation, basis=drift.label))
 
 
 def _timed(settings: Settings, program: Program) -> Run:

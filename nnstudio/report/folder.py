@@ -13,8 +13,8 @@ from nnstudio.report.tables import run_tables
 REPORT_FILE, PROJECT_FILE = "report.json", "run.nnstudio"
 # Not every run writes these, and one left by an earlier run would pass for this one's.
 _OPTIONAL_FILES = (
-    "channels.csv drift.csv models.csv network.csv mapping-2.json mapping-3.json "
-    "diff.png drift.png graph.png latency.png outputs.png timeline.png utilization.png"
+    "channels.csv drift.csv metrics.csv samples.csv models.csv network.csv mapping-2.json mapping-3.json "
+    "diff.png drift.png graph.png latency.png outputs.png predictions.png timeline.png utilization.png"
 )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from nnstudio.findings import Finding
 from nnstudio.pipeline.run import Run
+from nnstudio.report.metrics import metric_lines, metric_summary
 from nnstudio.report.network import frame_cycles, network_table
 from nnstudio.report.tables import models_table
 from nnstudio.units import UNKNOWN, format_bytes, format_count, format_db, format_fps, format_time, plural
@@ -48,6 +49,8 @@ def summary_of(run: Run) -> dict[str, Any]:
             "worst_channel": worst.worst_channel,
             "worst_channel_sqnr_db": worst.worst_channel_sqnr_db,
         }
+    if run.current_evaluation:
+        summary |= metric_summary(run.current_evaluation)
     return summary
 
 
@@ -122,6 +125,8 @@ def run_text(run: Run) -> str:
     lines.append(f"Output: {format_bytes(output_bytes(run))} a frame in {plural(len(parts.core.outputs), 'tensor')}")
     if run.drift:
         lines.append(drift_line(run))
+    if run.current_evaluation:
+        lines += metric_lines(run.current_evaluation)
     if run.program.target.lists_layers:
         lines += ["", network_table(run).as_text()]
     if len(run.settings.models) > 1:

@@ -7,6 +7,7 @@ from nnstudio.accuracy.network import EXACT
 from nnstudio.accuracy.scores import Score
 from nnstudio.compiler.program import Program
 from nnstudio.pipeline.run import Run
+from nnstudio.report.metrics import metrics_table, samples_table
 from nnstudio.report.network import network_table
 from nnstudio.report.table import Column, Row, Table
 from nnstudio.report.utilization import RESOURCES, resources_of
@@ -37,6 +38,8 @@ def run_tables(run: Run) -> list[Table]:
         tables.append(models_table(run))
     if run.drift:
         tables += [drift_table(run), channels_table(run.program, run.drift)]
+    if run.current_evaluation:
+        tables += [metrics_table(run.current_evaluation), samples_table(run.current_evaluation)]
     return tables
 
 

@@ -47,7 +47,7 @@ def recognise(
         raise NoMetric(
             f"{'No metric applies' if is_auto else f'The task {settings.task!r} does not apply'} to these outputs: "
             f"{shapes or 'none holds numbers'}. Class scores, decoded boxes and masks can be scored. "
-            f"Choose {'a' if is_auto else 'another'} task with --task, or your own function with --metric FILE.py:function."
+            f"Choose {'a' if is_auto else 'another'} task with --task, or a function with --metric FILE.py:function."
         )
     if labels is None:
         return Reading(task, names)

@@ -1,5 +1,6 @@
 """The user's own metric. It is no setting, so that no project can name it, and opening one runs nothing."""
 
+import ast
 import math
 import sys
 import traceback
@@ -44,6 +45,19 @@ class UserMetric:
         if not scores or not all(map(math.isfinite, scores.values())):
             raise InputError(f"{where} returned {repr(result)[:60]}. Return a finite number, or a dict of them.")
         return scores
+
+
+def functions_in(path: Path) -> list[str]:
+    """Without running the file."""
+    try:
+        statements = ast.parse(read_text(path)).body
+    except SyntaxError as error:
+        raise InputError(
+            f"{path.name}, line {error.lineno}: {error.msg}. Correct it, or choose another file."
+        ) from None
+    if not (names := [each.name for each in statements if isinstance(each, ast.FunctionDef)]):
+        raise InputError(f"{path.name} defines no function. Add one like: def score(outputs, sample).")
+    return names
 
 
 def load_user_metric(text: str) -> UserMetric:

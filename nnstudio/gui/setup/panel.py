@@ -2,6 +2,7 @@ from nnstudio.document.document import Document
 from nnstudio.gui.inspector.section import Section, SectionStack
 from nnstudio.gui.setup.crop import CropSection
 from nnstudio.gui.setup.inputs import InputsSection
+from nnstudio.gui.setup.labels import LabelsSection
 from nnstudio.gui.setup.precision import PrecisionSection
 from nnstudio.gui.setup.samples import SamplesSection
 from nnstudio.gui.setup.sizing import SizingSection
@@ -10,6 +11,7 @@ from nnstudio.gui.setup.target import TargetSection
 SECTIONS: tuple[type[Section], ...] = (
     InputsSection,
     SamplesSection,
+    LabelsSection,
     CropSection,
     PrecisionSection,
     SizingSection,

@@ -14,6 +14,7 @@ from nnstudio.gui.results.drift import DriftPanel
 from nnstudio.gui.results.findings import FindingsPanel
 from nnstudio.gui.results.latency import LatencyPanel
 from nnstudio.gui.results.outputs import OutputsPanel
+from nnstudio.gui.results.predictions import PredictionsPanel
 from nnstudio.gui.results.runs import RunsPanel
 from nnstudio.gui.results.targets import TargetsPanel
 from nnstudio.gui.results.tune import TunePanel
@@ -36,6 +37,7 @@ _PANELS: tuple[type[Panel], ...] = (
     DriftPanel,
     DiffPanel,
     OutputsPanel,
+    PredictionsPanel,
     FindingsPanel,
     TunePanel,
     RunsPanel,

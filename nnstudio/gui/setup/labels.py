@@ -1,0 +1,75 @@
+"""The labels and the task that predictions are scored by."""
+
+from pathlib import Path
+
+from PySide6.QtWidgets import QLayout
+
+from nnstudio.gui import file_dialogs
+from nnstudio.gui.inspector.rows import Name, fact
+from nnstudio.gui.setup.form import FormSection, small_button
+from nnstudio.gui.widgets import button, column, plain_tooltip, row, surface
+from nnstudio.settings import Settings
+
+_TASKS = (("Recognise it", "auto"), ("Classify", "classify"), ("Detect", "detect"), ("Segment", "segment"))
+_LAYOUTS = (("Recognise them", "auto"), ("YOLOv8", "yolov8"), ("YOLOv5", "yolov5"), ("After NMS", "nms"))
+_THRESHOLDS = (
+    ("Confidence", "confidence", "Boxes from this score up are drawn, and the CPU's stand in for labels."),
+    ("NMS IoU", "nms_iou", "A box that overlaps a better one of its class by more than this is dropped."),
+)
+
+
+class LabelsSection(FormSection):
+    title = "Labels"
+
+    def source(self) -> object:
+        return self.document.graph and self.document.settings and self.settings.models
+
+    def build(self) -> None:
+        edit = self.document.edit
+        self._path = Name("")
+        self._remove = small_button("close", "Remove the labels", lambda: edit("Labels", labels=None))
+        self.folder_button = button("Folder…", self._ask_for_folder, "Class folders, YOLO .txt files or masks")
+        choosers = row(self.folder_button, button("CSV…", self._ask_for_table, "A table with 'file' and 'class'"))
+        choosers.addWidget(self._path, 1)
+        choosers.addWidget(self._remove)
+        task = self.choice("Task", _TASKS, lambda: self.settings.task, lambda task: edit("Task", task=task))
+        layout = self.choice(
+            "Boxes", _LAYOUTS, lambda: self.settings.box_layout, lambda how: edit("Box layout", box_layout=how)
+        )
+        detecting = column(fact("Boxes", layout))
+        detecting.setSpacing(4)
+        for caption, key, tip in _THRESHOLDS:
+            detecting.addLayout(self._threshold(caption, key, tip))
+        self._detecting = surface(detecting)
+        self.add(choosers, fact("Task", task), self._detecting)
+
+    def show_values(self) -> None:
+        super().show_values()
+        labels = self.settings.labels
+        self.remark.setText("" if labels else "none chosen")
+        self._path.setText(labels.name if labels else "")
+        self._path.setToolTip(plain_tooltip(str(labels or "")))
+        self._remove.setVisible(labels is not None)
+        evaluation = self.document.profiled and self.document.profiled.evaluation
+        has_boxes = evaluation and evaluation.task and evaluation.task.label_kind == "boxes"
+        is_chosen = self.settings.task == "detect" or self.settings.box_layout != "auto"
+        self._detecting.setVisible(bool(has_boxes or is_chosen))
+
+    def _threshold(self, caption: str, key: str, tip: str) -> QLayout:
+        field = self.text_field(
+            caption,
+            lambda: f"{getattr(self.settings, key):g}",
+            lambda text: self.document.edit(caption, **{key: text or Settings.model_fields[key].default}),
+            tip=tip,
+        )
+        return column(fact(caption, field, tip), field.error)
+
+    def _ask_for_folder(self) -> None:
+        self._use(file_dialogs.ask_folder(self, "Choose a folder of labels"))
+
+    def _ask_for_table(self) -> None:
+        self._use(file_dialogs.ask_file(self, "Choose a table of classes", "Tables (*.csv *.tsv *.txt)"))
+
+    def _use(self, path: Path | None) -> None:
+        if path:
+            self.document.edit("Labels", labels=path)
