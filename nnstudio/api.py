@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nnstudio.pipeline import steps
+from nnstudio.pipeline.diagnose import add_diagnosis
 from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.speed import explain_speed
 from nnstudio.pipeline.tuning import tune as tuner
@@ -112,6 +113,11 @@ def tune(
     """The HPOC channels and bits per layer that reach one goal. A missed goal gives the nearest point."""
     goal = parse_goal(min_sqnr=min_sqnr, min_fps=min_fps, max_drop=max_drop)
     return Tuned(tuner.tune(open_settings(_paths(model), settings), goal, Progress(progress)))
+
+
+def diagnose(model: Source, *, progress: Listener = None, **settings: Any) -> Result:
+    """`profile`, with the causes of the drift first in `findings`."""
+    return Result(add_diagnosis(profile(model, progress=progress, **settings)._run, Progress(progress)))
 
 
 def _compiled(model: Source, settings: dict[str, Any], progress: Progress) -> Run:

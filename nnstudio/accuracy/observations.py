@@ -13,6 +13,12 @@ POOR_CHANNEL_DB = 10.0
 
 
 def observe_drift(program: Program, drift: Drift) -> Iterator[Finding]:
+    yield from unscored_tensors(drift)
+    yield from poor_channels(program, drift)
+    yield from (Finding("samples", None, notice, "emulated") for notice in drift.samples.notices)
+
+
+def unscored_tensors(drift: Drift) -> Iterator[Finding]:
     tensors = [(layer.name, each.name, drift.scores[each.name]) for layer in drift.layers for each in layer.outputs]
     for layer, tensor, found in [each for each in tensors if each[2].non_finite][:1]:
         message = (
@@ -26,6 +32,9 @@ def observe_drift(program: Program, drift: Drift) -> Iterator[Finding]:
             f"{plural(found.mismatches, 'sample')}, so it is not scored."
         )
         yield Finding("shape_mismatch", layer, message, "emulated")
+
+
+def poor_channels(program: Program, drift: Drift) -> Iterator[Finding]:
     output = drift.worst_output
     found = drift.scores[output]
     if found.worst_channel_sqnr_db < POOR_CHANNEL_DB:
@@ -35,4 +44,3 @@ def observe_drift(program: Program, drift: Drift) -> Iterator[Finding]:
             f"{format_db(POOR_CHANNEL_DB)}, while the tensor as a whole reads {format_db(found.sqnr_db)}."
         )
         yield Finding("poor_channels", program.workload.producer[output].name, message, "emulated", "problem")
-    yield from (Finding("samples", None, notice, "emulated") for notice in drift.samples.notices)

@@ -16,6 +16,7 @@ _COMMANDS = (
     "crop",
     "compile",
     "profile",
+    "diagnose",
     "tune",
     "compare",
     "export",

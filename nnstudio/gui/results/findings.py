@@ -8,10 +8,13 @@ from nnstudio.document.document import Document
 from nnstudio.findings import Finding
 from nnstudio.gui.panel import Panel
 from nnstudio.gui.widgets import button, clear_layout, column, icon_button, label, row, surface
+from nnstudio.pipeline.diagnose import add_diagnosis
 from nnstudio.report.table import Table
 from nnstudio.report.tables import findings_table
 
 _TONES = {"problem": "bad", "advice": "warning", "note": "note"}
+_CHANNEL = "diagnosis"
+DIAGNOSE_HELP = "Run experiments to find why the outputs differ from the CPU's, and try remedies"
 
 
 class FindingsPanel(Panel):
@@ -20,10 +23,16 @@ class FindingsPanel(Panel):
 
     def __init__(self, document: Document) -> None:
         super().__init__(document)
+        self.diagnose_button = button("Diagnose", self.diagnose, DIAGNOSE_HELP, primary=True)
+        self.tools.addWidget(self.diagnose_button)
         self.cards = column()
         area = QScrollArea(widgetResizable=True)
         area.setWidget(surface(column(self.cards, None)))
         self.body.addWidget(area)
+
+    def diagnose(self) -> None:
+        self.document.analyses.add(_CHANNEL, add_diagnosis)
+        self.update_view()
 
     def update_view(self) -> None:
         super().update_view()
@@ -31,6 +40,8 @@ class FindingsPanel(Panel):
             self.document.explain()
 
     def stale_message(self) -> str:
+        if self.document.analyses.is_busy(_CHANNEL):
+            return "Diagnosing…"
         is_pending = self.document.run and not self.document.run.is_explained
         return super().stale_message() or ("Trying remedies…" if is_pending else "")
 
@@ -44,7 +55,7 @@ class FindingsPanel(Panel):
 
     def _card(self, finding: Finding) -> QFrame:
         share = f"explains {finding.share:.0%} of the error · " if finding.share is not None else ""
-        heading = row(label(finding.cause.replace("_", " ").capitalize(), "heading"))
+        heading = row(label(finding.cause.replace("_", " ").capitalize().replace("Fp16", "FP16"), "heading"))
         heading.addWidget(label(share + finding.basis, "muted"))
         if finding.layer:
             select = partial(self.document.select_layers, [finding.layer])
@@ -66,7 +77,11 @@ class FindingsPanel(Panel):
         return card
 
     def _apply(self, action: str, changes: dict[str, object]) -> None:
-        had_drift = self.document.profiled is not None
+        before = self.document.profiled
         self.document.edit(action, **changes)
-        if had_drift and self.document.drift_is_stale:
+        if before is None or not self.document.drift_is_stale:
+            return
+        if before.diagnosis:
+            self.diagnose()
+        else:
             self.document.simulate()

@@ -9,6 +9,7 @@ from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMenu, QMessageBox
 
 from nnstudio.document import cropping
+from nnstudio.gui.results.findings import DIAGNOSE_HELP, FindingsPanel
 from nnstudio.gui.results.targets import TargetsPanel
 from nnstudio.gui.style import icon, prefer_theme, preferred_theme
 from nnstudio.gui.widgets import plain_tooltip
@@ -140,6 +141,8 @@ class Menus:
         self.compile = self._add(menu, "&Compile", document.compile, "Ctrl+B", self._is_open, "hammer-wrench", tip)
         tip = "Run the samples on the CPU and in the target's arithmetic, and compare each layer"
         self.simulate = self._add(menu, "&Simulate", document.simulate, "Ctrl+R", self._is_open, "play", tip)
+        diagnose = partial(self._show_and_run, "Findings", self._studio.panel(FindingsPanel).diagnose)
+        self._add(menu, "&Diagnose", diagnose, "Ctrl+D", self._is_open, "stethoscope", DIAGNOSE_HELP)
         tip = "Stop the running job. A search keeps its best result so far"
         self.stop = self._add(menu, "S&top", document.stop, "Ctrl+.", lambda: document.jobs.status, "stop", tip)
         menu.addSeparator()
