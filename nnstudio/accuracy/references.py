@@ -9,7 +9,7 @@ from nnstudio.accuracy.network import EXACT, Network, Values
 from nnstudio.graph.layer import Layer
 from nnstudio.progress import Progress
 
-_KEPT_BYTES = 256 << 20  # whatever the number of samples
+_KEPT_BYTES = 384 << 20  # whatever the number of samples
 _WORTH_MACS = 200  # for each value; with fewer, computing it again is about as quick as keeping it
 
 

@@ -50,10 +50,10 @@ class Session:
         options.enable_cpu_mem_arena = options.enable_mem_pattern = False
         if not optimize:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-        # Kept, since the runtime may use these buffers in place.
-        self._weights = [ort.OrtValue.ortvalue_from_numpy(value) for value in (weights or {}).values()]
+        # The runtime copies these while it opens the model, so they need not outlive this call.
+        buffers = [ort.OrtValue.ortvalue_from_numpy(value) for value in (weights or {}).values()]
         if weights:
-            options.add_external_initializers(list(weights), self._weights)
+            options.add_external_initializers(list(weights), buffers)
         with progress.interruptible(lambda: options.set_load_cancellation_flag(True)):
             self._session = self._open(model, options, progress)
         self.inputs: list[str] = [each.name for each in self._session.get_inputs()]
