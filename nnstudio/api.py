@@ -96,9 +96,7 @@ def profile(
     """`compile`, and drift on the samples in `data`. Labels, a task, `metric` or `evaluate` score the predictions."""
     listener = Progress(progress)
     run = steps.add_drift(_compiled(model, settings, listener), listener)
-    if evaluate or (evaluate is None and (metric or "task" in settings or run.settings.asks_for_metric)):
-        run = steps.add_evaluation(run, listener, metric)
-    return Result(run)
+    return Result(steps.evaluate_if_asked(run, listener, evaluate, metric))
 
 
 def tune(
@@ -107,11 +105,12 @@ def tune(
     min_sqnr: float | None = None,
     min_fps: float | None = None,
     max_drop: float | None = None,
+    metric: str | None = None,
     progress: Listener = None,
     **settings: Any,
 ) -> Tuned:
     """The HPOC channels and bits per layer that reach one goal. A missed goal gives the nearest point."""
-    goal = parse_goal(min_sqnr=min_sqnr, min_fps=min_fps, max_drop=max_drop)
+    goal = parse_goal({"min_sqnr": min_sqnr, "min_fps": min_fps, "max_drop": max_drop}, metric)
     return Tuned(tuner.tune(open_settings(_paths(model), settings), goal, Progress(progress)))
 
 

@@ -5,7 +5,7 @@ import click
 
 from nnstudio.cli import options
 from nnstudio.cli.terminal import compile_keeping_best, deliver, progress_bar
-from nnstudio.pipeline.steps import add_drift, add_evaluation, add_sensitivity
+from nnstudio.pipeline.steps import add_drift, add_sensitivity, evaluate_if_asked
 
 
 @click.command("profile")
@@ -27,8 +27,7 @@ def command(
     run = compile_keeping_best(options.settings_from(flags))
     with progress_bar() as progress:
         run = add_drift(run, progress)
-        if evaluate or (evaluate is None and (metric or flags["task"] or run.settings.asks_for_metric)):
-            run = add_evaluation(run, progress, metric)
+        run = evaluate_if_asked(run, progress, True if evaluate is None and flags["task"] else evaluate, metric)
         if sensitivity:
             run = add_sensitivity(run, progress)
     deliver(run, folder, no_plots, as_json)

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from nnstudio.errors import InputError
-from nnstudio.graph.ir import Tensor
+from nnstudio.graph.ir import Graph, Tensor
 from nnstudio.settings import Settings
 
 # Pillow's other readers include some that start outside programs.
@@ -30,6 +30,10 @@ def is_image_input(tensor: Tensor) -> bool:
         and tensor.channels in (1, 3, 4)
         and tensor.channel_axis in (len(tensor.shape) - 3, len(tensor.shape) - 1)
     )
+
+
+def image_input(graph: Graph) -> Tensor | None:
+    return next(filter(is_image_input, (graph.tensors[name] for name in graph.inputs)), None)
 
 
 def picture_size(tensor: Tensor) -> tuple[int, int]:

@@ -52,6 +52,13 @@ def add_evaluation(run: Run, progress: Progress, metric: str | None = None) -> R
     return replace(run, evaluation=replace(evaluation, basis=drift.label))
 
 
+def evaluate_if_asked(run: Run, progress: Progress, is_asked: bool | None, metric: str | None) -> Run:
+    """Where the user has not said, labels, a task or a metric ask for it."""
+    if is_asked is None:
+        is_asked = bool(metric) or run.settings.asks_for_metric
+    return add_evaluation(run, progress, metric) if is_asked else run
+
+
 def _timed(settings: Settings, program: Program) -> Run:
     timing = simulate(program)
     findings = (

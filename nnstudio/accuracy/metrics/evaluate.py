@@ -10,7 +10,7 @@ from nnstudio.accuracy.metrics.recognise import NoMetric, Reading, recognise
 from nnstudio.accuracy.metrics.task import Compared, Frame, Metric, Outputs, Task
 from nnstudio.accuracy.metrics.user_metric import MetricSample, UserMetric
 from nnstudio.accuracy.network import Network, Recipe, Values
-from nnstudio.data.images import is_image_input, picture_size
+from nnstudio.data.images import image_input, picture_size
 from nnstudio.data.labels import find_labels
 from nnstudio.data.samples import Sample, Samples
 from nnstudio.graph.ir import Tensor
@@ -55,7 +55,7 @@ def evaluate(
 ) -> Evaluation:
     """Raises NoMetric, an InputError, when nothing can be scored."""
     graph, items = network.graph, samples.items
-    image = next(filter(is_image_input, (graph.tensors[name] for name in graph.inputs)), None)
+    image = image_input(graph)
     labels = find_labels(settings, [each.name for each in items])
 
     def run_on_cpu(sample: Sample) -> Values:

@@ -62,14 +62,15 @@ def recognise(
 def _task(
     probes: Sequence[Outputs], size: tuple[int, int] | None, named_classes: int, settings: Settings, wanted: str
 ) -> Task | None:
+    # Masks come first: the rows of a map of scores could pass for normalised boxes.
+    if size and wanted in ("auto", "segment") and (masks := recognise_masks(probes, size, wanted != "auto")):
+        return masks
     if (
         size
         and wanted in ("auto", "detect")
         and (layout := recognise_layout(probes, named_classes, settings.box_layout))
     ):
         return Detection(layout, settings)
-    if size and wanted in ("auto", "segment") and (masks := recognise_masks(probes, size, wanted != "auto")):
-        return masks
     return recognise_classes(probes, wanted != "auto") if wanted in ("auto", "classify") else None
 
 

@@ -85,7 +85,7 @@ def _running(what: str) -> Iterator[None]:
         with redirect_stdout(sys.stderr):  # its prints must not spoil --json
             yield
     except (Exception, SystemExit) as error:
-        frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename != __file__][1:]
+        frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename != __file__]
         place = f" ({Path(frames[0].filename).name}, line {frames[0].lineno})" if frames else ""
         raise InputError(
             f"{what} failed with {type(error).__name__}: {error}{place}. "

@@ -51,7 +51,7 @@ class PredictionsPanel(Panel):
         self._results = QSplitter(childrenCollapsible=False)
         for part in (surface(figures), self.samples_view, self.view):
             self._results.addWidget(part)
-        self._results.setSizes([370, 240, 430])
+        self._results.setSizes([350, 275, 415])
         self._results.setStretchFactor(2, 1)
         self._hint = label(_HINT, "muted", wrap=True)
         self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)

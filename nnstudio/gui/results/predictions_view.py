@@ -13,7 +13,7 @@ from nnstudio.accuracy.metrics.classes import Ranking
 from nnstudio.accuracy.metrics.evaluate import Evaluation
 from nnstudio.accuracy.metrics.masks import IGNORED, Mask
 from nnstudio.accuracy.metrics.task import Compared, class_name
-from nnstudio.data.images import is_image_input, picture_size
+from nnstudio.data.images import image_input, picture_size
 from nnstudio.gui.plots.base import caption_of, save_slide
 from nnstudio.gui.theme import CATEGORY_COLOURS, LIGHT, Theme
 from nnstudio.pipeline.run import Run
@@ -38,7 +38,7 @@ def read_shown(run: Run, sample: Compared) -> Shown:
     """The slow part, which makes no widget and so can run on any thread."""
     assert run.drift and run.evaluation
     graph, picture = run.drift.network.graph, run.drift.samples.items[sample.index].picture
-    image = next(filter(is_image_input, (graph.tensors[name] for name in graph.inputs)), None)
+    image = image_input(graph)
     return Shown(run.evaluation, sample, picture_size(image) if image else None, picture().pixels if picture else None)
 
 
@@ -156,19 +156,19 @@ class _Painting:
             return QRectF(QPointF(*corners[:2] * scale), QPointF(*corners[2:] * scale)).translated(cell.topLeft())
 
         painter = self._painter
-        for corners, number in zip(boxes.corners, boxes.classes, strict=True):
-            painter.setPen(QPen(_colour(number), 2))
-            painter.drawRect(placed(corners))
         for corners in self._label.corners if self._label is not None else ():
             for pen in (QPen(QColor(0, 0, 0, 110), 1), QPen(QColor("white"), 1, Qt.PenStyle.DashLine)):
                 painter.setPen(pen)
                 painter.drawRect(placed(corners))
+        for corners, number in zip(boxes.corners, boxes.classes, strict=True):
+            painter.setPen(QPen(_colour(number), 2))
+            painter.drawRect(placed(corners))
         font = painter.font()
         font.setPixelSize(10 if cell.width() < 320 else 12)
         painter.setFont(font)
         for index in reversed(range(min(len(boxes), _MAX_TAGGED_BOXES))):  # the best on top
             box, colour = placed(boxes.corners[index]), _colour(boxes.classes[index])
-            text = f"{class_name(boxes.classes[index], self._shown.evaluation.names)} {boxes.scores[index]:.2f}"
+            text = f"{class_name(boxes.classes[index], self._shown.evaluation.names)}: {boxes.scores[index]:.2f}"
             tag = QRectF(0, 0, painter.fontMetrics().horizontalAdvance(text) + 6, painter.fontMetrics().height())
             tag.moveTo(min(box.left() - 1, cell.right() - tag.width()), max(cell.top(), box.top() - tag.height()))
             painter.fillRect(tag, colour)
