@@ -21,11 +21,12 @@ from nnstudio.settings import Settings
 @click.option("--min-sqnr", metavar="DB", help="The cheapest settings whose worst output channel reaches this.")
 @click.option("--min-fps", metavar="N", help="The most accurate settings that reach this FPS.")
 @click.option("--max-drop", metavar="POINTS", help="The cheapest settings that lose no more of the task's metric.")
+@click.option("--metric", metavar="FILE.py:FUNCTION", help="Your own function, as the metric of --max-drop.")
 @options.together(options.loading, options.cropping, options.compiling)
-@options.together(options.emulating, options.no_plots, options.json_output)
+@options.together(options.emulating, options.scoring, options.no_plots, options.json_output)
 def command(folder: Path | None, no_plots: bool, as_json: bool, **flags: Any) -> None:
     """Find the HPOC channels and the bits per layer that reach a goal."""
-    goal = parse_goal(**{kind: flags.pop(kind) for kind in ("min_sqnr", "min_fps", "max_drop")})
+    goal = parse_goal({kind: flags.pop(kind) for kind in ("min_sqnr", "min_fps", "max_drop")}, flags.pop("metric"))
     tuning = _tune_keeping_points(options.settings_from(flags), goal)
     if folder:
         write_tuning(tuning, folder)

@@ -18,8 +18,9 @@ _REACH_PX = 10
 class TuningPlot(Plot):
     def __init__(self, theme: Theme = LIGHT) -> None:
         super().__init__(theme)
+        self.setAntialiasing(True)
         self.places: dict[Point, tuple[float, float]] = {}
-        self._legend = self.plotItem.addLegend(offset=(-4, 1), colCount=4)
+        self._legend = self.plotItem.addLegend(offset=(-4, 1), colCount=4, horSpacing=-2)
 
     def show_tuning(self, tuning: Tuning, applied: Point | None = None) -> None:
         self.clear()

@@ -63,7 +63,7 @@ class TunePanel(Panel):
         if not (settings and plan):
             return
         try:
-            goal = parse_goal(**{self.kind.value: self.value.text()})
+            goal = parse_goal({self.kind.value: self.value.text()})
         except InputError as error:
             self.document.jobs.failed.emit(error)
             return

@@ -1,6 +1,7 @@
 """What a tuning is to reach, and how two results compare under it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,13 +24,14 @@ class Accuracy:
 class Goal:
     kind: GoalKind
     value: float
+    metric: str | None = None  # the user's own, as FILE.py:function, for `max_drop`
 
     @property
     def label(self) -> str:
         return {
             "min_sqnr": f"{self.value:g} dB in the worst channel",
             "min_fps": f"{self.value:g} FPS",
-            "max_drop": f"a drop of at most {self.value:g} points",
+            "max_drop": f"a drop of at most {self.value:g} point{'' if self.value == 1 else 's'}",
         }[self.kind]
 
     @property
@@ -49,13 +51,15 @@ class Goal:
         return self.level(accuracy) - (-self.value if self.kind == "max_drop" else self.value)
 
 
-def parse_goal(**given: str | float | None) -> Goal:
+def parse_goal(given: Mapping[str, str | float | None], metric: str | None = None) -> Goal:
     """From `min_sqnr`, `min_fps` and `max_drop`, of which exactly one is not None."""
     kinds: tuple[GoalKind, ...] = ("min_sqnr", "min_fps", "max_drop")
     named = [kind for kind in kinds if given.get(kind) is not None]
     if len(named) != 1:
         raise InputError("Tuning needs exactly one goal. Give --min-sqnr DB, --min-fps N or --max-drop POINTS.")
     kind, text = named[0], str(given[named[0]])
+    if metric and kind != "max_drop":
+        raise InputError("--metric says what --max-drop is measured in. Use that goal, or leave --metric out.")
     if kind == "min_fps":
         return Goal(kind, parse_goal_fps(text))
     try:
@@ -66,4 +70,4 @@ def parse_goal(**given: str | float | None) -> Goal:
         raise InputError(f"'{text}' is not a drop in points. Write a number from zero up, like 1.")
     if not math.isfinite(value):
         raise InputError(f"'{text}' is not a level in dB. Write a number, like 30.")
-    return Goal(kind, value)
+    return Goal(kind, value, metric)

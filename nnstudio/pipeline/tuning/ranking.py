@@ -1,8 +1,11 @@
-"""In which order layers should get more bits: by the output error that it removes, per weight."""
+"""In which order layers should get more bits: by the output error that it removes, for what it costs."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
 from nnstudio.accuracy.bench import Scores
+from nnstudio.graph.ir import Graph
 from nnstudio.pipeline.tuning.trials import Choice, Step, Trials
 
 _PROBED_SAMPLES = 3  # each costs half a run of the network for every layer and width
@@ -13,41 +16,32 @@ class Ranking:
     """Runs each layer alone in the target's arithmetic. Small independent errors add up, so that predicts any mix."""
 
     def __init__(self, trials: Trials, hpoc_choice: Choice) -> None:
-        self._trials, self._choice = trials, hpoc_choice
-        self._weights = {layer.name: layer.weights for layer in trials.plan.core}
-        self._noise: dict[Step, np.ndarray] = {}
-        self._orders: dict[tuple[int, int], list[Step]] = {}
-
-    def raising(self, low: int, high: int) -> list[Step]:
-        """Of the layers that compute differently at the two widths, the most useful first."""
-        if (low, high) not in self._orders:
-            self._orders[low, high] = [(name, high) for name in self._ranked(low, high)]
-        return self._orders[low, high]
-
-    def _ranked(self, low: int, high: int) -> list[str]:
-        trials = self._trials
-        if not {low, high} <= set(trials.plan.target.weight_bit_choices):
-            return []
-        recipes = {
-            bits: trials.recipe(self._choice.after((name, bits) for name in self._weights)) for bits in (low, high)
+        self._trials = trials
+        self._recipes = {
+            bits: trials.recipe(hpoc_choice.after((layer.name, bits) for layer in trials.plan.core))
+            for bits in trials.plan.target.weight_bit_choices
         }
-        names = [name for name in self._weights if recipes[low][name] != recipes[high][name]]
+        self._noise: dict[Step, np.ndarray] = {}
+
+    def raising(self, low: int, high: int, costs: Mapping[str, float]) -> list[Step]:
+        """Of the layers that compute differently at the two widths, the most useful for its cost first."""
+        if not {low, high} <= self._recipes.keys():
+            return []
+        names = [name for name in costs if self._recipes[low][name] != self._recipes[high][name]]
         if not names:
             return []
-        probes = {
-            (name, bits): {name: recipes[bits][name]}
-            for name in names
-            for bits in (low, high)
-            if (name, bits) not in self._noise
-        }
-        bench = trials.bench(trials.split.search.subset(slice(_PROBED_SAMPLES)))
-        found = bench.run(probes, f"Measuring each layer at {low} and {high} bits", trials.progress)
-        self._noise |= {step: _noise_shares(scores, bench.outputs, trials) for step, scores in found.items()}
+        self._measure([(name, bits) for name in names for bits in (low, high) if (name, bits) not in self._noise])
         before, after = (np.array([self._noise[name, bits] for name in names]) for bits in (low, high))
-        # A layer without weights still costs time when it is widened.
-        least = min((count for count in self._weights.values() if count), default=1)
-        costs = np.array([max(least, self._weights[name]) for name in names], float)
-        return [names[index] for index in greedy_order(before, after, costs)]
+        least = min(filter(None, costs.values()), default=1)  # no layer is widened for nothing
+        order = greedy_order(before, after, np.array([max(least, costs[name]) for name in names], float))
+        return [(names[index], high) for index in order]
+
+    def _measure(self, steps: list[Step]) -> None:
+        if steps:
+            trials, probes = self._trials, {(name, bits): {name: self._recipes[bits][name]} for name, bits in steps}
+            bench = trials.bench(trials.split.search.subset(slice(_PROBED_SAMPLES)))
+            found = bench.run(probes, "Measuring each layer's effect", trials.progress)
+            self._noise |= {step: _noise_shares(scores, trials.plan.graph) for step, scores in found.items()}
 
 
 def greedy_order(before: np.ndarray, after: np.ndarray, costs: np.ndarray) -> list[int]:
@@ -61,10 +55,10 @@ def greedy_order(before: np.ndarray, after: np.ndarray, costs: np.ndarray) -> li
     return order
 
 
-def _noise_shares(scores: Scores, outputs: tuple[str, ...], trials: Trials) -> np.ndarray:
+def _noise_shares(scores: Scores, graph: Graph) -> np.ndarray:
     shares = []
-    for name in outputs:
-        found, channels = scores[name], trials.plan.graph.tensors[name].channels
+    for name, found in scores.items():
+        channels = graph.tensors[name].channels
         if not found.is_scored:
             shares.append(np.full(channels, float(bool(found.elements or found.mismatches))))
         else:

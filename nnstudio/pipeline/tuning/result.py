@@ -21,9 +21,10 @@ class Point:
     held_out: Accuracy
 
     @property
-    def cost(self) -> tuple[float, int]:
+    def cost(self) -> tuple[float, int, int]:
         """Lower is cheaper. Rounding keeps a difference in the last digits from outweighing the bytes."""
-        return -float(f"{self.fps or 0:.6g}"), self.weight_bytes + self.output_bytes
+        fps = float(f"{self.fps or 0:.6g}")
+        return -fps, self.weight_bytes + self.output_bytes, len(self.settings.weight_bits)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,13 +10,15 @@ from nnstudio.pipeline.tuning.trials import Choice, Hpoc, Step, Trials
 
 _FPS_SHARES = (1.0, 0.8, 0.5, 0.0)  # of the starting FPS: how much of it the widened layers have to leave
 _MOST_COMPILES = 24  # for finding the steps that one FPS allows
+_MOST_PRUNED = 4
 
 
 class Search:
     def __init__(self, trials: Trials, goal: Goal) -> None:
         self._trials, self._goal = trials, goal
         can_narrow = 4 in trials.plan.target.weight_bit_choices
-        self.narrowest = [(layer.name, 4) for layer in trials.plan.core if layer.has_kernel and can_narrow]
+        self._weights = {layer.name: layer.weights for layer in trials.plan.core}
+        self._narrowest = [(layer.name, 4) for layer in trials.plan.core if layer.has_kernel and can_narrow]
 
     @cached_property
     def options(self) -> list[Hpoc]:
@@ -33,9 +35,10 @@ class Search:
             self._trials.point(Choice(hpoc))
             start = self._start(hpoc, floor_fps)
             if self._trials.point(start) and self._trials.fps(start) >= floor_fps:
-                steps = self._affordable(start, self._raising(start), floor_fps)
-                for count in (len(steps) // 2, len(steps)):
-                    self._trials.point(start.after(steps[:count]))
+                for order in self._orders(start):
+                    steps = self._affordable(start, order, floor_fps)
+                    for count in (len(steps) // 2, len(steps)):
+                        self._trials.point(start.after(steps[:count]))
 
     def for_accuracy(self, margin: float) -> None:
         """The least precision that beats the goal by `margin`."""
@@ -48,10 +51,16 @@ class Search:
 
     def _start(self, hpoc: Hpoc, floor_fps: float) -> Choice:
         plain = Choice(hpoc)
-        return plain if self._trials.fps(plain) >= floor_fps else plain.after(self.narrowest)
+        return plain if self._trials.fps(plain) >= floor_fps else plain.after(self._narrowest)
 
-    def _raising(self, start: Choice) -> list[Step]:
-        return [*(self.ranking.raising(4, 8) if start.bits else ()), *self.ranking.raising(8, 16)]
+    def _orders(self, start: Choice) -> list[list[Step]]:
+        """One that spares weights and one that spares time, since either can be what limits a chip."""
+        loads = self._trials.layer_loads(start)
+        widths = [(4, 8), (8, 16)] if start.bits else [(8, 16)]
+        return [
+            [step for low, high in widths for step in self.ranking.raising(low, high, costs)]
+            for costs in (self._weights, {name: loads.get(name, 0) for name in self._weights})
+        ]
 
     def _is_enough(self, choice: Choice, margin: float) -> bool:
         point = self._trials.point(choice)
@@ -62,19 +71,36 @@ class Search:
             return start
         if (start_fps := self._trials.fps(start)) < 0:
             return None
-        order = self._raising(start)
-        widest = start.after(order)
+        orders = self._orders(start)
+        widest = start.after(orders[0])
         if self._trials.point(widest) and not self._is_enough(widest, margin):
+            self._trials.point(start.after(self._affordable(start, orders[0], start_fps)))  # what comes for free
             return None
+        found = [each for order in orders if (each := self._climb(start, order, margin))]
+        return self._prune(start, min(found, key=self._cost), margin) if found else None
+
+    def _prune(self, start: Choice, found: Choice, margin: float) -> Choice:
+        """The last layer to be raised may gain so much that earlier ones are not needed after all."""
+        raised = sorted(found.bits - start.bits, key=lambda step: (-self._weights[step[0]], step))
+        for step in raised[:_MOST_PRUNED] if len(raised) > 1 else ():
+            fewer = start.after(found.bits - {step})
+            if self._is_enough(fewer, margin) and self._cost(fewer) <= self._cost(found):
+                found = fewer
+        return found
+
+    def _cost(self, choice: Choice) -> tuple[float, ...]:
+        return self._trials.points[choice].cost
+
+    def _climb(self, start: Choice, order: Sequence[Step], margin: float) -> Choice | None:
         for share in _FPS_SHARES:
-            steps = self._affordable(start, order, share * start_fps)
+            steps = self._affordable(start, order, share * self._trials.fps(start))
             if self._is_enough(start.after(steps), margin):
                 return self._boundary(start, steps, len(steps), 0, margin)
         return None
 
     def _narrow(self, start: Choice, margin: float) -> None:
         bits = dict(start.bits)
-        steps = [(name, 4) for name, _ in reversed(self.ranking.raising(4, 8)) if bits.get(name, 8) == 8]
+        steps = [(name, 4) for name, _ in reversed(self.ranking.raising(4, 8, self._weights)) if bits.get(name, 8) == 8]
         self._boundary(start, steps, 0, len(steps) + 1, margin)
 
     def _boundary(self, start: Choice, steps: Sequence[Step], enough: int, short: int, margin: float) -> Choice:

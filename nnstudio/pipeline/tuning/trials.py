@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from nnstudio.accuracy.bench import Bench, Scores
 from nnstudio.accuracy.calibration import calibrate, recipe_for
 from nnstudio.accuracy.metrics.evaluate import evaluate
+from nnstudio.accuracy.metrics.user_metric import load_user_metric
 from nnstudio.accuracy.network import Network, Recipe
 from nnstudio.compiler.compile import try_compile
 from nnstudio.compiler.plan import make_workload
 from nnstudio.compiler.program import Plan, Program
 from nnstudio.data.samples import Samples
-from nnstudio.pipeline.tuning.goal import Accuracy
+from nnstudio.pipeline.tuning.goal import Accuracy, Goal
 from nnstudio.pipeline.tuning.result import Point
 from nnstudio.pipeline.tuning.split import Split
 from nnstudio.progress import Progress
@@ -40,9 +41,10 @@ def worst_channel_db(scores: Scores) -> float:
 
 
 class Trials:
-    def __init__(self, plan: Plan, settings: Settings, split: Split, needs_metric: bool, progress: Progress) -> None:
+    def __init__(self, plan: Plan, settings: Settings, split: Split, goal: Goal, progress: Progress) -> None:
         self.plan, self.settings, self.split, self.progress = plan, settings, split, progress
-        self._needs_metric = needs_metric
+        self._needs_metric = goal.kind == "max_drop"
+        self._user_metric = load_user_metric(goal.metric) if goal.metric else None
         self.network = Network(plan.graph, plan.layers)
         self.network.prepare(plan.layers, {}, progress)
         self.ranges = calibrate(self.network, split.calibration, plan.target.calibration_percentile, progress)
@@ -66,6 +68,12 @@ class Trials:
         """Zero when it is not known, and below that when the choice does not fit."""
         compiled = self._compile(choice)
         return compiled[1] or 0.0 if compiled else -1.0
+
+    def layer_loads(self, choice: Choice) -> dict[str, float]:
+        """The hardware time that each layer takes, for a choice that fits."""
+        compiled = self._compile(choice)
+        assert compiled
+        return {each.layer: (each.latency_s or 0) * each.units for each in simulate(compiled[0]).layers}
 
     def point(self, choice: Choice) -> Point | None:
         """None when the choice does not fit."""
@@ -95,7 +103,7 @@ class Trials:
     def with_metric(self, scores: Scores, recipe: Recipe, samples: Samples) -> Accuracy:
         if not self._needs_metric:
             return Accuracy(worst_channel_db(scores))
-        found = evaluate(self.network, recipe, samples, self.settings, self.progress.quiet())
+        found = evaluate(self.network, recipe, samples, self.settings, self.progress.quiet(), self._user_metric)
         return Accuracy(worst_channel_db(scores), found.drop_points, found.headline)
 
     def _compile(self, choice: Choice) -> tuple[Program, float | None] | None:

@@ -37,6 +37,8 @@ def tune(settings: Settings, goal: Goal, progress: Progress, plan: Plan | None =
         subject, basis = f"{plan.graph.name} on {plan.target.name}", f"{trials.split.label}; FPS estimated, {error}"
         return Tuning(goal, settings, subject, basis, points, _preferred(points, goal)[0], tuple(notes))
 
+    if settings.chips == "min" and len(plan.target.chip_counts) > 1:
+        notes.append(f"Every point uses the fewest chips that the model fits: {trials.settings.chips}.")
     trials.on_point = lambda: progress.publish(so_far())
     trials.point(Choice())
     if len(plan.target.weight_bit_choices) == 1 and len(search.options) == 1:
@@ -55,7 +57,7 @@ def prepare_trials(plan: Plan, settings: Settings, goal: Goal, progress: Progres
     """Raises DoesNotFit unless the model fits at its default precision or at its lowest."""
     make_workload(plan, settings)  # refuses unknown layers and channels before any work is done
     base = settings.changed(hpoc={}, weight_bits={}, mapping=None, rounding=True, emulate_only=())
-    lowest = base.changed(weight_bits={ANY: min(plan.target.weight_bit_choices)})
+    lowest = base.changed(weight_bits={ANY: 4}) if 4 in plan.target.weight_bit_choices else base
     quiet = progress.quiet()
     program = try_compile(plan.graph, base, quiet, plan) or try_compile(plan.graph, lowest, quiet, plan)
     program = program or compile_plan(plan, base, quiet)
@@ -63,7 +65,7 @@ def prepare_trials(plan: Plan, settings: Settings, goal: Goal, progress: Progres
         base = base.changed(chips=program.workload.chips)
     sampled = base if base.data or base.samples else base.changed(samples=_SYNTHETIC_SAMPLES)
     split = split_samples(load_samples(plan.graph, sampled, progress), plan.target.calibration_percentile is not None)
-    return Trials(plan, base, split, goal.kind == "max_drop", progress)
+    return Trials(plan, base, split, goal, progress)
 
 
 def _search_accuracy(search: Search, trials: Trials, goal: Goal) -> None:
