@@ -70,7 +70,9 @@ class Network:
         def build(layer: Layer) -> None:
             self._kernel(layer, recipe.get(layer.name, EXACT), progress)
 
-        list(in_order(build, layers, "Preparing layers", progress))
+        # Building leaves holes in the heap several times a kernel's size, which smaller kernels then fill.
+        largest_first = sorted(layers, key=lambda layer: -layer.weights if layer.has_kernel else 0)
+        list(in_order(build, largest_first, "Preparing layers", progress))
 
     def compute(self, layer: Layer, values: Mapping[str, Any], arithmetic: Arithmetic, progress: Progress) -> Values:
         """The layer's outputs before they are rounded."""

@@ -9,7 +9,8 @@ from nnstudio.accuracy.network import EXACT, Network, Values
 from nnstudio.graph.layer import Layer
 from nnstudio.progress import Progress
 
-_KEPT_BYTES = 384 << 20  # whatever the number of samples
+_KEPT_BYTES = 384 << 20
+_KEPT_SAMPLES = 32  # more samples share the room of this many, so memory stops growing
 _WORTH_MACS = 200  # for each value; with fewer, computing it again is about as quick as keeping it
 
 
@@ -20,8 +21,9 @@ class References:
         self._network = network
         self._slots: dict[Layer, np.ndarray] = {}
         self._filled: set[tuple[Layer, int]] = set()
-        room_bytes = _KEPT_BYTES
-        for layer in sorted(filter(_is_worth_keeping, network.layers), key=_macs_per_value, reverse=True):
+        worthwhile = sorted(filter(_is_worth_keeping, network.layers), key=_macs_per_value, reverse=True)
+        room_bytes = min(_KEPT_BYTES, _KEPT_SAMPLES * sum(layer.result.size_bytes for layer in worthwhile))
+        for layer in worthwhile:
             if count := min(sample_count, room_bytes // layer.result.size_bytes):
                 # One large block gets huge pages, which are far cheaper to touch for the first time.
                 self._slots[layer] = np.empty((count, *layer.result.shape), np.float32)
