@@ -1,35 +1,14 @@
-from pathlib import Path
-from typing import Any
+from functools import partial
 
 import click
 
-from nnstudio.cli import options
-from nnstudio.cli.terminal import compile_keeping_best, deliver, progress_bar
+from nnstudio.cli import profile
 from nnstudio.pipeline.diagnose import add_diagnosis
-from nnstudio.pipeline.steps import add_drift, add_evaluation, add_sensitivity
 
-
-@click.command("diagnose")
-@options.together(options.several_models, options.output_folder, options.loading, options.cropping, options.compiling)
-@options.together(options.emulating, options.scoring, options.no_plots, options.json_output)
-@click.option("--sensitivity", is_flag=True, help="Also measure each layer's effect on the final outputs.")
-@click.option("--evaluate/--no-evaluate", default=None, help="Score the predictions. Default: with labels or a task.")
-@click.option("--metric", metavar="FILE.py:FUNCTION", help="Run your own function to score the predictions.")
-def command(
-    folder: Path | None,
-    sensitivity: bool,
-    evaluate: bool | None,
-    metric: str | None,
-    no_plots: bool,
-    as_json: bool,
-    **flags: Any,
-) -> None:
-    """Profile, and find the causes of the drift by experiment."""
-    run = compile_keeping_best(options.settings_from(flags))
-    with progress_bar() as progress:
-        run = add_diagnosis(add_drift(run, progress), progress)
-        if evaluate or (evaluate is None and (metric or flags["task"] or run.settings.asks_for_metric)):
-            run = add_evaluation(run, progress, metric)
-        if sensitivity:
-            run = add_sensitivity(run, progress)
-    deliver(run, folder, no_plots, as_json)
+assert profile.command.callback
+command = click.Command(
+    "diagnose",
+    params=profile.command.params,
+    callback=partial(profile.command.callback, last_step=add_diagnosis),
+    help="Profile, and find the causes of the drift by experiment.",
+)

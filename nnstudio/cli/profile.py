@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -5,7 +6,9 @@ import click
 
 from nnstudio.cli import options
 from nnstudio.cli.terminal import compile_keeping_best, deliver, progress_bar
+from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.steps import add_drift, add_sensitivity, evaluate_if_asked
+from nnstudio.progress import Progress
 
 
 @click.command("profile")
@@ -21,6 +24,7 @@ def command(
     metric: str | None,
     no_plots: bool,
     as_json: bool,
+    last_step: Callable[[Run, Progress], Run] | None = None,
     **flags: Any,
 ) -> None:
     """Compile, and measure the drift from the CPU on samples."""
@@ -30,4 +34,6 @@ def command(
         run = evaluate_if_asked(run, progress, True if evaluate is None and flags["task"] else evaluate, metric)
         if sensitivity:
             run = add_sensitivity(run, progress)
+        if last_step:
+            run = last_step(run, progress)
     deliver(run, folder, no_plots, as_json)

@@ -18,12 +18,13 @@ _TINY = 1e-12
 @dataclass(frozen=True)
 class Fit:
     spread: float  # of a typical channel: over what batch norm expects, or else as it is
+    size: float  # the same, with its mean counted in
     offset: float | None  # of the channels' means from batch norm's, in its standard deviations
     mismatch: float  # 0 is a perfect fit
 
     def __str__(self) -> str:
         if self.offset is None:
-            return f"a typical channel's standard deviation is {self.spread:.3g}"
+            return f"a typical channel has RMS {self.size:.3g} and standard deviation {self.spread:.3g}"
         return f"the spread is {self.spread:.3g}× what batch norm stored, and the means are {self.offset:.2g} σ off"
 
 
@@ -56,8 +57,9 @@ class FirstLayer:
         if values.shape[1] < 4:  # too few values in each channel to have a spread
             deviation[:] = values.std(dtype=float) + _TINY
         if self._stored is None or len(self._stored[0]) != len(mean):
-            spread = float(np.median(deviation))
-            return Fit(spread, None, abs(float(np.log(spread))))
+            size = float(np.median(np.hypot(mean, deviation)))
+            return Fit(float(np.median(deviation)), size, None, abs(float(np.log(size))))
         ratios, offsets = deviation / self._stored[1], np.abs(mean - self._stored[0]) / self._stored[1]
         mismatch = np.median(np.abs(np.log(ratios)) + np.log1p(offsets))
-        return Fit(float(np.median(ratios)), float(np.median(offsets)), float(mismatch))
+        size = float(np.median(np.hypot(ratios, offsets)))
+        return Fit(float(np.median(ratios)), size, float(np.median(offsets)), float(mismatch))

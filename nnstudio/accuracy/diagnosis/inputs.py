@@ -72,16 +72,17 @@ def _judged(lab: Lab, tensor: Tensor, first: FirstLayer) -> Finding | None:
             return finding(
                 "input_layout", "seems to hold pictures in the other layout (NHWC against NCHW).", other, evidence
             )
-    is_large = now.spread > _FAR_OFF and peak > _LARGE_INPUT
+    is_large = now.size > _FAR_OFF and peak > _LARGE_INPUT
     is_small = now.spread < 1 / _FAR_OFF and (peak < _TINY_INPUT or (is_picture and peak < 3))
     if is_large or is_small:
         scaled = mapped(
             f"{'Divide' if is_large else 'Multiply'} the arrays by 255", lambda x: x / 255 if is_large else x * 255
         )
         best, fit = best_of([*_pixel_ranges(lab, tensor)] or [scaled])
-        if fit.mismatch < min(now.mismatch - 1, np.log(_FAR_OFF)):
-            what = f"runs from {low:.3g} to {high:.3g}, far {'more' if is_large else 'less'} than the model seems to expect."
-            return finding("input_range", f"{what} Check the preprocessing before anything else.", best)
+        if fit.size < _FAR_OFF and (is_large or fit.spread > 1 / _FAR_OFF):
+            how = "more" if is_large else "less"
+            what = f"runs from {low:.3g} to {high:.3g}, far {how} than the model seems to expect."
+            return finding("input_range", f"{what} The remedy is the best fit: check it against the training.", best)
     if is_picture and now.offset is not None:
         others = list(_pixel_ranges(lab, tensor))
         if tensor.channels == 3:

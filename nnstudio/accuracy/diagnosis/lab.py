@@ -20,7 +20,8 @@ from nnstudio.units import format_db
 
 POOR_DB = 12.0  # outputs below this are an alarm, whatever the cause
 # Above it, one cause must stand out: (outputs below this many dB, and mending the cause gains this many).
-_STANDING_OUT = ((20.0, 4.0), (28.0, 6.0), (40.0, 15.0))
+_STANDING_OUT = ((17.0, 4.0), (26.0, 7.0), (40.0, 15.0))
+_SUSPECT_STANDING_OUT = (36.0, 3.0)  # for a cause that is abnormal in itself, such as an extreme outlier
 _MAJOR_SHARE = 0.25
 _FEWEST_SAMPLES, _MOST_SAMPLES, _MACS_PER_EXPERIMENT = 3, 8, 2e8
 _WIDER_SAMPLES, _MISSED_ERROR = 32, 4.0
@@ -42,6 +43,7 @@ class Blame:
     total: float
     alone: float
     mended: float
+    is_abnormal: bool = False
 
     @property
     def share(self) -> float:
@@ -51,7 +53,8 @@ class Blame:
     @property
     def is_alarming(self) -> bool:
         now_db, mended_db = as_db(self.total), as_db(self.mended)
-        stands_out = any(now_db < level_db and mended_db >= now_db + gain_db for level_db, gain_db in _STANDING_OUT)
+        levels = (*_STANDING_OUT, _SUSPECT_STANDING_OUT) if self.is_abnormal else _STANDING_OUT
+        stands_out = any(now_db < level_db and mended_db >= now_db + gain_db for level_db, gain_db in levels)
         return self.share >= _MAJOR_SHARE and (now_db < POOR_DB or stands_out)
 
     def finding(
@@ -79,7 +82,8 @@ class Lab:
         self.stage = "Diagnosing"
         macs = sum(layer.macs or 0 for layer in program.plan.layers)
         self._use_samples(int(np.clip(_MACS_PER_EXPERIMENT / (macs or 1), _FEWEST_SAMPLES, _MOST_SAMPLES)))
-        if self.error_of(drift.scores) > _MISSED_ERROR * self.total:  # the fault shows on other samples
+        smaller, larger = sorted([self.error_of(drift.scores), self.total])
+        if larger > _MISSED_ERROR * smaller:  # these samples do not stand for the others
             self._use_samples(_WIDER_SAMPLES)
 
     def _use_samples(self, count: int) -> None:

@@ -1,6 +1,7 @@
 """What is wrong with a layer that bisection points at, and whether it only inherits the trouble."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from nnstudio.accuracy.diagnosis import roundings
 from nnstudio.accuracy.diagnosis.lab import Lab, in_db
@@ -13,6 +14,7 @@ from nnstudio.graph.layer import Layer
 
 _INHERITED_RATIO = 0.3  # outliers upstream are the same ones if they stand out at least this much as far
 _ALIKE_ERROR = 0.5
+_EXTREME_RATIO = 30.0
 _FP16_FADES_BELOW = 2.0**-10  # a few steps above FP16's smallest normal value
 
 
@@ -26,7 +28,9 @@ def layer_findings(lab: Lab, suspects: Sequence[Layer]) -> Iterator[Finding]:
         cause, message, evidence = _examined(lab, origin, names)
         if others := [name for name in names if name != origin.name]:
             evidence += f" Counted with it, since they take its values on: {', '.join(others[:6])}."
-        blame = lab.blame_layers(names)
+        outliers = tensor_outliers(lab, origin.result.name)
+        is_extreme = outliers is not None and outliers.ratio >= _EXTREME_RATIO
+        blame = replace(lab.blame_layers(names), is_abnormal=is_extreme or _is_narrow(lab, origin))
         remedies = helpful(lab, remedy_options(lab, cause, names)) if blame.is_alarming else ()
         yield blame.finding(cause, origin.name, message, evidence, remedies)
 
@@ -42,8 +46,7 @@ def origin_of(lab: Lab, layer: Layer) -> Layer:
 
 
 def _inherits(lab: Lab, layer: Layer, source: Layer) -> bool:
-    weights = lab.recipe[layer.name].weights
-    if isinstance(weights, IntegerWeights) and weights.bits < 8:
+    if _is_narrow(lab, layer):
         return False
     if arriving := tensor_outliers(lab, source.result.name):
         own = (tensor_outliers(lab, layer.result.name), kernel_outliers(lab, layer))
@@ -68,6 +71,11 @@ def _reach(lab: Lab, origin: Layer, members: Sequence[Layer]) -> set[Layer]:
     return reached
 
 
+def _is_narrow(lab: Lab, layer: Layer) -> bool:
+    weights = lab.recipe[layer.name].weights
+    return isinstance(weights, IntegerWeights) and weights.bits < 8
+
+
 def _is_faint(lab: Lab, layer: Layer) -> bool:
     return not lab.drift.ranges and 0 < channel_peaks(lab, layer.result.name).max(initial=0) < _FP16_FADES_BELOW
 
@@ -85,17 +93,17 @@ def _examined(lab: Lab, layer: Layer, names: Sequence[str]) -> tuple[str, str, s
     if layer.activation and curve > max(weights, activations):
         how = f"{layer.activation.name} is approximated by {arithmetic.curve_pieces} straight pieces"
         advice = "Use an activation that is straight in pieces, such as ReLU, or crop before it."
-        return "approximated_operator", f"In '{name}', {how}, too coarse for its values. {advice}", evidence
+        return "approximated_operator", f"In '{name}', {how}. {advice}", evidence
     if clipping > max(weights, activations / 2):
         peak = channel_peaks(lab, layer.result.name).max(initial=0)
         limit = f" at {max(map(abs, stored.bounds)):.3g}" if stored and stored.bounds else ""
         return "clipping", f"'{name}' reaches {peak:.3g}, but its calibrated range clips it{limit}.", evidence
-    is_narrow = isinstance(arithmetic.weights, IntegerWeights) and arithmetic.weights.bits < 8 and weights > activations
+    is_narrow = _is_narrow(lab, layer) and weights > activations
     if not is_narrow and (outliers := in_kernel or (in_result if activations > weights or len(names) > 1 else None)):
         what = "weights, with any batch norm folded in," if in_kernel else "values"
         message = (
-            f"In '{name}', the {what} of {channel_list(outliers.channels)} are up to {outliers.ratio:,.0f}× the typical "
-            "size, and leave few steps for all that share their scale. Equalize the channels, or give it more bits."
+            f"In '{name}', the {what} of {channel_list(outliers.channels)} are up to {outliers.ratio:,.0f}× the "
+            "typical size, and leave few steps for all that share their scale. Equalize the channels in the model."
         )
         return "outlier_channels", message, evidence
     if _is_faint(lab, layer) and stored and stored.bounds:

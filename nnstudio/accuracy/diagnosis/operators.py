@@ -17,8 +17,8 @@ def already_quantized(lab: Lab) -> Iterator[Finding]:
     if not names:
         return
     message = (
-        f"The model is already quantized, in {plural(len(names), 'layer')} from '{names[0]}' on. The target rounds those "
-        "values a second time, and the drift leaves out what the first time lost. Start from the float model."
+        f"The model is already quantized, in {plural(len(names), 'layer')} from '{names[0]}' on. The target "
+        "rounds those values again, and the drift leaves out what the first rounding lost. Start from the float model."
     )
     finding = lab.blame_layers(names).finding("already_quantized", names[0], message, f"{format_names(names)}.")
     yield finding if finding.severity == "problem" else replace(finding, severity="advice")
