@@ -1,5 +1,6 @@
 """Find the samples' labels: class folders, a table of classes, YOLO text files or mask pictures."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -61,7 +62,7 @@ def _in_folder(folder: Path, data: Path | None, samples: Sequence[str]) -> Label
     with reading(folder):
         listed = (each.relative_to(folder) for each in folder.rglob("*") if each.is_file())
         files = sorted(each for each in listed if not any(part.startswith(".") for part in each.parts))
-    holds_samples = data is not None and folder.resolve() == data.resolve()
+    holds_samples = data is not None and data.resolve().is_relative_to(folder.resolve())
     for kind, suffixes in _SUFFIXES.items():
         entries = [(each.as_posix(), str(folder / each)) for each in files if each.suffix.lower() in suffixes]
         if not (kind == "masks" and holds_samples) and (found := _matched(entries, samples)):
@@ -103,7 +104,8 @@ def _matched(entries: Iterable[tuple[str, str]], samples: Sequence[str]) -> dict
 
 
 def _plain(file: str) -> PurePosixPath:
-    return PurePosixPath(file.replace("\\", "/").casefold())
+    """macOS stores accents apart from their letters, and spreadsheets bring no-break spaces."""
+    return PurePosixPath(unicodedata.normalize("NFKC", file).replace("\\", "/").casefold())
 
 
 def _may_be_same_folder(one: PurePosixPath, other: PurePosixPath) -> bool:

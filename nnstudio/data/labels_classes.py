@@ -2,6 +2,7 @@
 
 import ast
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 from nnstudio.data.labels import NAMES_FILE, Labels
@@ -32,11 +33,11 @@ def _parse_names(text: str) -> tuple[str, ...]:
 
 def class_numbers(labels: Labels, names: Sequence[str], count: int) -> tuple[dict[str, int], str]:
     """The output of each written class, and a notice if that rests on an assumption."""
-    known = {column_key(name): number for number, name in enumerate(names)}
+    known = {_key(name): number for number, name in enumerate(names)}
     numbers = {}
     for written in labels.classes:
-        if column_key(written) in known:
-            numbers[written] = known[column_key(written)]
+        if _key(written) in known:
+            numbers[written] = known[_key(written)]
         elif whole := re.fullmatch(r"(\d{1,9})(?:[.,]0+)?", written):
             numbers[written] = int(whole[1])
     if not numbers and not names and len(labels.classes) == count:
@@ -48,6 +49,10 @@ def class_numbers(labels: Labels, names: Sequence[str], count: int) -> tuple[dic
             raise InputError(f"{labels.path.name} has a class '{written}' that the model does not name. {advice}")
         require_class(numbers[written], count, labels.path.name)
     return numbers, ""
+
+
+def _key(name: str) -> str:
+    return column_key(unicodedata.normalize("NFKC", name)) or name
 
 
 def require_class(number: int, count: int, where: str) -> None:

@@ -45,6 +45,12 @@ def test_a_spreadsheet_table_matches_with_any_folder_case_or_suffix(tmp_path):
         find(["z.png"], data=tmp_path, labels=tmp_path / "t.csv")
 
 
+def test_names_match_however_their_accents_and_spaces_are_stored(tmp_path):
+    write(tmp_path, {"t.csv": "file,class\ncaf\u00e9\u00a01.jpg,the\u0301\n"})
+    found = find(["cafe\u0301 1.jpg"], data=tmp_path, labels=tmp_path / "t.csv")
+    assert list(class_numbers(found, ["lait", "th\u00e9"], 2)[0].values()) == [1]
+
+
 @pytest.mark.parametrize(
     "text",
     ["1 .5 .5 .5 1", "\ufeff1\t0,5\t0,5\t0,5\t1\r\n\r\n", "1.0,.5,.5,.5,1", "1 .25 0 .75 0 .5 1 # an outline"],
