@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from nnstudio import parallel
+from nnstudio.accuracy.cache import skipping_cache
 from nnstudio.errors import Cancelled
 from nnstudio.pipeline.steps import add_drift
 from nnstudio.progress import Progress
@@ -93,7 +94,8 @@ def test_the_thread_count_does_not_change_the_sums(tmp_path, monkeypatch):
     path, sums = conv_chain(tmp_path / "m.onnx"), []
     for threads in (1, 3):
         monkeypatch.setattr(parallel, "thread_count", lambda count=threads: count)
-        sums.append(profiled(path, samples=7).drift.scores["relu2_out"].sums)
+        with skipping_cache():
+            sums.append(profiled(path, samples=7).drift.scores["relu2_out"].sums)
     assert np.array_equal(*sums)
 
 
