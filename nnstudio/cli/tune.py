@@ -12,7 +12,7 @@ from nnstudio.pipeline.tuning.goal import Goal, parse_goal
 from nnstudio.pipeline.tuning.result import Tuning
 from nnstudio.pipeline.tuning.tune import tune
 from nnstudio.report import summary
-from nnstudio.report.tuning import TUNED_FILE, tuning_summary, tuning_text, write_tuning
+from nnstudio.report.tuning import PICTURE_FILE, TUNED_FILE, tuning_summary, tuning_text, write_tuning
 from nnstudio.settings import Settings
 
 
@@ -61,7 +61,7 @@ def _write_pictures(tuning: Tuning, folder: Path) -> None:
     from nnstudio.gui.pictures import write_pictures
     from nnstudio.gui.plots.tuning import save_tuning_picture
 
-    save_tuning_picture(tuning, folder / "tuning.png")
+    save_tuning_picture(tuning, folder / PICTURE_FILE)
     if tuning.run:
         with progress_bar() as progress:
             write_pictures(tuning.run, folder, progress)

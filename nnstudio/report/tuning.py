@@ -1,5 +1,6 @@
 """A tuning as a table, as text and as files."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from nnstudio.report.folder import write_run
 from nnstudio.report.table import Column, Row, Table
 from nnstudio.units import UNKNOWN, format_bytes, format_channels, format_db, format_fps, format_names, plural
 
-TUNED_FILE = "tuned.nnstudio"
+TUNED_FILE, PICTURE_FILE = "tuned.nnstudio", "tuning.png"
 
 
 def tuning_table(tuning: Tuning) -> Table:
@@ -21,7 +22,7 @@ def tuning_table(tuning: Tuning) -> Table:
     ]
     columns = [
         Column("point", "#"),
-        Column("status", "Goal", help="Judged on the held-out samples"),
+        Column("status", "Goal", help="Judged on the held-out samples. Marginal: the search's samples leave no margin"),
         Column("fps", "FPS", lambda fps: format_fps(fps).removesuffix(" FPS"), "Estimated", UNKNOWN),
         *(drop if has_drop else ()),
         Column(
@@ -33,9 +34,16 @@ def tuning_table(tuning: Tuning) -> Table:
         Column("hpoc_channels", "HPOC", help="High-precision output channels"),
         Column("weight_bytes", "Weights", format_bytes),
         Column("output_bytes", "Outputs", format_bytes, "Per frame"),
-        *map(Column, ("chosen", "meets_goal", "hpoc", "weight_bits", "basis")),
+        *map(Column, ("chosen", "meets_goal", "hpoc", "weight_bits", "fps_error", "basis")),
     ]
     return Table("tuning", columns, [_row(tuning, point) for point in tuning.points])
+
+
+def _status(tuning: Tuning, point: Point) -> str:
+    goal = tuning.goal
+    if not tuning.reaches_goal(point):
+        return "missed"
+    return "met" if goal.surplus(point.searched, point.fps) >= goal.margin else "marginal"
 
 
 def _row(tuning: Tuning, point: Point) -> Row:
@@ -43,7 +51,7 @@ def _row(tuning: Tuning, point: Point) -> Row:
     drop = {"drop_points": point.held_out.drop_points, "search_drop_points": point.searched.drop_points}
     return {
         "point": point.number,
-        "status": ("met" if meets_goal else "missed") + (", best" if is_chosen else ""),
+        "status": _status(tuning, point) + (", best" if is_chosen else ""),
         "fps": point.fps,
         **(drop if tuning.goal.kind == "max_drop" else {}),
         "worst_channel_sqnr_db": point.held_out.sqnr_db,
@@ -57,6 +65,7 @@ def _row(tuning: Tuning, point: Point) -> Row:
         "meets_goal": meets_goal,
         "hpoc": " ".join(f"{name}={format_channels(channels)}" for name, channels in settings.hpoc.items()),
         "weight_bits": " ".join(f"{name}={bits}" for name, bits in settings.weight_bits.items()),
+        "fps_error": point.fps_error,
         "basis": tuning.basis,
     }
 
@@ -73,7 +82,7 @@ def point_text(point: Point) -> str:
     ]
     widths = list(point.settings.weight_bits.values())
     changes += [f"{plural(widths.count(bits), 'layer')} at {bits} bits" for bits in sorted(set(widths), reverse=True)]
-    figures = f"{_accuracy_text(point.held_out)} at {format_fps(point.fps)}"
+    figures = f"{_accuracy_text(point.held_out)} at {format_fps(point.fps)} (estimated, {point.fps_error})"
     return f"Point {point.number}: {figures}, with {format_names(changes) or 'the default precision'}."
 
 
@@ -101,6 +110,8 @@ def tuning_summary(tuning: Tuning) -> dict[str, Any]:
 
 def write_tuning(tuning: Tuning, folder: Path) -> None:
     """Everything but the pictures. A tuning that was stopped has no run to write."""
+    with suppress(OSError):  # one left by an earlier tuning would pass for this one's
+        (folder / PICTURE_FILE).unlink()
     if tuning.run:
         write_run(tuning.run, folder)
     tuning_table(tuning).write_csv(folder / "tuning.csv")

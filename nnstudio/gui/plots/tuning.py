@@ -20,7 +20,7 @@ class TuningPlot(Plot):
         super().__init__(theme)
         self.setAntialiasing(True)
         self.places: dict[Point, tuple[float, float]] = {}
-        self._legend = self.plotItem.addLegend(offset=(-4, 1), colCount=4, horSpacing=-2)
+        self._legend = self.plotItem.addLegend(offset=(-4, 1), colCount=4)
 
     def show_tuning(self, tuning: Tuning, applied: Point | None = None) -> None:
         self.clear()

@@ -37,7 +37,7 @@ class Goal:
     @property
     def margin(self) -> float:
         """What the search keeps in hand, since other samples score differently."""
-        return _MARGIN_SHARE * self.value if self.kind == "max_drop" else _MARGIN_DB
+        return {"min_sqnr": _MARGIN_DB, "min_fps": 0.0, "max_drop": _MARGIN_SHARE * self.value}[self.kind]
 
     def level(self, accuracy: Accuracy) -> float:
         """Higher is better."""

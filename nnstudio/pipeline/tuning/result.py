@@ -14,6 +14,7 @@ class Point:
     number: int
     settings: Settings
     fps: float | None
+    fps_error: str  # how far off the estimate tends to be
     weight_bytes: int
     output_bytes: int
     layers_by_bits: dict[int, int]

@@ -12,8 +12,9 @@ from nnstudio.accuracy.metrics.user_metric import load_user_metric
 from nnstudio.accuracy.network import Network, Recipe
 from nnstudio.compiler.compile import try_compile
 from nnstudio.compiler.plan import make_workload
-from nnstudio.compiler.program import Plan, Program
+from nnstudio.compiler.program import Plan
 from nnstudio.data.samples import Samples
+from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.tuning.goal import Accuracy, Goal
 from nnstudio.pipeline.tuning.result import Point
 from nnstudio.pipeline.tuning.split import Split
@@ -50,7 +51,7 @@ class Trials:
         self.ranges = calibrate(self.network, split.calibration, plan.target.calibration_percentile, progress)
         self.points: dict[Choice, Point] = {}
         self.on_point: Callable[[], None] = lambda: None
-        self._compiled: dict[Choice, tuple[Program, float | None] | None] = {}
+        self._compiled: dict[Choice, Run | None] = {}
 
     def settings_of(self, choice: Choice) -> Settings:
         default, bits = self.plan.target.weight_bit_choices[0], dict(choice.bits)
@@ -67,18 +68,18 @@ class Trials:
     def fps(self, choice: Choice) -> float:
         """Zero when it is not known, and below that when the choice does not fit."""
         compiled = self._compile(choice)
-        return compiled[1] or 0.0 if compiled else -1.0
+        return compiled.timing.fps or 0.0 if compiled else -1.0
 
     def layer_loads(self, choice: Choice) -> dict[str, float]:
         """The hardware time that each layer takes, for a choice that fits."""
         compiled = self._compile(choice)
         assert compiled
-        return {each.layer: (each.latency_s or 0) * each.units for each in simulate(compiled[0]).layers}
+        return {each.layer: (each.latency_s or 0) * each.units for each in compiled.timing.layers}
 
     def point(self, choice: Choice) -> Point | None:
         """None when the choice does not fit."""
         if choice not in self.points and (compiled := self._compile(choice)):
-            (program, fps), number, recipe = compiled, len(self.points) + 1, self.recipe(choice)
+            program, number, recipe = compiled.program, len(self.points) + 1, self.recipe(choice)
             workload = program.workload
             searched, held_out = (
                 self.accuracy(recipe, samples, f"Tuning: point {number}")
@@ -86,8 +87,9 @@ class Trials:
             )
             self.points[choice] = Point(
                 number,
-                self.settings_of(choice),
-                fps,
+                compiled.settings,
+                compiled.timing.fps,
+                compiled.error_label,
                 sum(workload.weight_bytes(each) for each in workload.layers),
                 sum(program.target.output_bytes(workload, each) for each in workload.outputs),
                 dict(Counter(workload.weight_bits.values())),
@@ -106,9 +108,10 @@ class Trials:
         found = evaluate(self.network, recipe, samples, self.settings, self.progress.quiet(), self._user_metric)
         return Accuracy(worst_channel_db(scores), found.drop_points, found.headline)
 
-    def _compile(self, choice: Choice) -> tuple[Program, float | None] | None:
+    def _compile(self, choice: Choice) -> Run | None:
         if choice not in self._compiled:
             self.progress.report(f"Tuning: compiling choice {len(self._compiled) + 1}")
-            program = try_compile(self.plan.graph, self.settings_of(choice), self.progress.quiet(), self.plan)
-            self._compiled[choice] = (program, simulate(program).fps) if program else None
+            settings = self.settings_of(choice)
+            program = try_compile(self.plan.graph, settings, self.progress.quiet(), self.plan)
+            self._compiled[choice] = Run(settings, program, simulate(program)) if program else None
         return self._compiled[choice]

@@ -30,11 +30,10 @@ def tune(settings: Settings, goal: Goal, progress: Progress, plan: Plan | None =
         notes.append("Tuning emulates every layer, with rounding, whatever the settings say.")
     if trials.split.held_out.is_synthetic:
         notes.append("The samples are seeded noise. Tune on real ones (--data) before you rely on the result.")
-    error = plan.target.error_label
 
     def so_far() -> Tuning:
         points = tuple(trials.points.values())
-        subject, basis = f"{plan.graph.name} on {plan.target.name}", f"{trials.split.label}; FPS estimated, {error}"
+        subject, basis = f"{plan.graph.name} on {plan.target.name}", f"{trials.split.label}; FPS estimated"
         return Tuning(goal, settings, subject, basis, points, _preferred(points, goal)[0], tuple(notes))
 
     if settings.chips == "min" and len(plan.target.chip_counts) > 1:
