@@ -67,6 +67,8 @@ class BoxLayout:
 def recognise_layout(probes: Sequence[Outputs], named_classes: int, chosen: str) -> BoxLayout | None:
     """`chosen` is the box_layout setting, and `named_classes` how many classes have names, or 0."""
     tables = [table for name in probes[0] for table in _tables(name, probes)]
+    if len({len(table.read(probes[0])) for table in tables if table.width == 4}) > 1:
+        return None  # a head for each stride, whose offsets mean nothing without their anchors
     found = [_separate(table, tables, probes) for table in tables if table.width == 4 and chosen == "auto"]
     found += [_final(table, probes, chosen == "nms") for table in tables if chosen in ("auto", "nms")]
     found += [_joined(table, probes, named_classes, chosen) for table in tables if chosen != "nms"]

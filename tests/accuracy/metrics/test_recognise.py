@@ -67,6 +67,12 @@ def test_every_usual_layout_gives_the_planted_box(layout, scale, classes):
     assert [*found.corners[0], *found.scores] == pytest.approx([*CORNERS, 0.9], abs=1e-4)
 
 
+def test_a_head_for_each_stride_is_not_taken_for_boxes():
+    rng = np.random.default_rng(0)
+    with pytest.raises(NoMetric):
+        task_for(*(rng.random((1, cells, width)) for cells in (64, 16) for width in (1, 4)))
+
+
 def test_the_layout_can_be_overridden():
     task, _ = task_for(*detector_outputs("yolov8", 1, 3), box_layout="yolov5")
     assert task.class_count == 2
