@@ -122,7 +122,11 @@ def test_mixed_ranges_price_hpoc_and_an_earlier_cut(tmp_path, target):
     assert [each["action"].split()[0] for each in first["remedies"]] == ["HPOC", "Cut"]
     for remedy in first["remedies"]:
         assert "dB" in remedy["result"] and "FPS" in remedy["result"]
-        assert top(path, target=target, autocrop=True, **remedy["changes"]) == ("healthy", None)
+    working = [each["changes"] for each in first["remedies"] if each["changes"]]
+    # Snapdragon keeps the reshapes, so its 16-bit output layer comes after the damage.
+    assert len(working) == (1 if target == "snapdragon" else 2)
+    for changes in working:
+        assert top(path, target=target, autocrop=True, **changes) == ("healthy", None)
 
 
 def test_hpoc_cannot_mend_damage_upstream(tmp_path):

@@ -53,16 +53,16 @@ def _judged(lab: Lab, tensor: Tensor, first: FirstLayer) -> Finding | None:
             action, [each | {tensor.name: np.ascontiguousarray(change(each[tensor.name]))} for each in given]
         )
 
-    def finding(cause: str, what: str, best: _Alternative, evidence: str = "") -> Finding:
-        fit = first.fit(best.samples)
-        evidence += f"In '{first.layer.name}', {now}. With the remedy, {fit}."
-        remedy = Remedy(best.action, _priced(lab, best.samples), best.changes)
+    def finding(cause: str, what: str, ranked: Sequence[_Alternative], evidence: str = "") -> Finding:
+        fit = first.fit(ranked[0].samples)
+        evidence += f"In '{first.layer.name}', {now}. With the first remedy, {fit}."
+        remedies = tuple(Remedy(each.action, _priced(lab, each.samples), each.changes) for each in ranked)
         return Finding(
-            cause, first.layer.name, f"Input '{tensor.name}' {what}", "emulated", "problem", evidence, None, (remedy,)
+            cause, first.layer.name, f"Input '{tensor.name}' {what}", "emulated", "problem", evidence, None, remedies
         )
 
-    def best_of(alternatives: Sequence[_Alternative]) -> tuple[_Alternative, Fit]:
-        return min(((each, first.fit(each.samples)) for each in alternatives), key=lambda pair: pair[1].mismatch)
+    def fitted(alternatives: Sequence[_Alternative]) -> list[tuple[_Alternative, Fit]]:
+        return sorted(((each, first.fit(each.samples)) for each in alternatives), key=lambda pair: pair[1].mismatch)
 
     if is_picture and tensor.channels > 1:
         other = mapped("Transpose the arrays; do not reshape them", lambda values: _relaid(values, tensor))
@@ -70,7 +70,7 @@ def _judged(lab: Lab, tensor: Tensor, first: FirstLayer) -> Finding | None:
         if before > _SMOOTHER * after:
             evidence = f"Neighbouring pixels differ by {before:.3g}, and by {after:.3g} in the other layout. "
             return finding(
-                "input_layout", "seems to hold pictures in the other layout (NHWC against NCHW).", other, evidence
+                "input_layout", "seems to hold pictures in the other layout (NHWC against NCHW).", [other], evidence
             )
     is_large = now.size > _FAR_OFF and peak > _LARGE_INPUT
     is_small = now.spread < 1 / _FAR_OFF and (peak < _TINY_INPUT or (is_picture and peak < 3))
@@ -78,21 +78,21 @@ def _judged(lab: Lab, tensor: Tensor, first: FirstLayer) -> Finding | None:
         scaled = mapped(
             f"{'Divide' if is_large else 'Multiply'} the arrays by 255", lambda x: x / 255 if is_large else x * 255
         )
-        best, fit = best_of([*_pixel_ranges(lab, tensor)] or [scaled])
-        if fit.size < _FAR_OFF and (is_large or fit.spread > 1 / _FAR_OFF):
+        tried = fitted([*_pixel_ranges(lab, tensor)] or [scaled])
+        if ranked := [each for each, fit in tried if fit.size < _FAR_OFF and (is_large or fit.spread > 1 / _FAR_OFF)]:
             how = "more" if is_large else "less"
             what = f"runs from {low:.3g} to {high:.3g}, far {how} than the model seems to expect."
-            return finding("input_range", f"{what} The remedy is the best fit: check it against the training.", best)
+            return finding("input_range", f"{what} Choose the scaling that it was trained with.", ranked)
     if is_picture and now.offset is not None:
         others = list(_pixel_ranges(lab, tensor))
         if tensor.channels == 3:
             action = "RGB order (--rgb)" if lab.settings.bgr else "BGR order (--bgr)"
             swapped = mapped("Reverse the arrays' channels", lambda values: np.flip(values, tensor.channel_axis))
             others.append(_loaded(lab, tensor, action, {"bgr": not lab.settings.bgr}) or swapped)
-        best, fit = best_of(others) if others else (_Alternative("", given), now)
+        best, fit = fitted(others)[0] if others else (_Alternative("", given), now)
         if fit.mismatch < _CLOSE_FIT and now.mismatch > _BETTER_FIT * fit.mismatch + 0.01:
             what = "does not match the statistics that the first batch norm stored, and other preprocessing does."
-            return finding("input_preprocessing", what, best)
+            return finding("input_preprocessing", what, [best])
     return None
 
 

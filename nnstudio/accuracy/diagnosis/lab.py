@@ -83,7 +83,8 @@ class Lab:
         macs = sum(layer.macs or 0 for layer in program.plan.layers)
         self._use_samples(int(np.clip(_MACS_PER_EXPERIMENT / (macs or 1), _FEWEST_SAMPLES, _MOST_SAMPLES)))
         smaller, larger = sorted([self.error_of(drift.scores), self.total])
-        if larger > _MISSED_ERROR * smaller:  # these samples do not stand for the others
+        # These samples may not stand for the others.
+        if larger > _MISSED_ERROR * smaller or as_db(larger) < POOR_DB < as_db(smaller):
             self._use_samples(_WIDER_SAMPLES)
 
     def _use_samples(self, count: int) -> None:

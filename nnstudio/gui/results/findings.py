@@ -55,11 +55,13 @@ class FindingsPanel(Panel):
 
     def _card(self, finding: Finding) -> QFrame:
         share = f"explains {finding.share:.0%} of the error · " if finding.share is not None else ""
-        heading = row(label(finding.cause.replace("_", " ").capitalize().replace("Fp16", "FP16"), "heading"))
+        heading = row(label(finding.title, "heading"))
         heading.addWidget(label(share + finding.basis, "muted"))
         if finding.layer:
             select = partial(self.document.select_layers, [finding.layer])
-            heading.addWidget(icon_button("crosshairs-gps", f"Select {finding.layer}", select, "Show"))
+            show = icon_button("crosshairs-gps", f"Select {finding.layer}", select, "Show")
+            show.setMinimumSize(show.sizeHint())  # new cards are painted once before the scroll area has grown
+            heading.addWidget(show)
         heading.addStretch(1)
         lines = column(heading, label(finding.message, wrap=True), margin=7)
         lines.setSpacing(3)
