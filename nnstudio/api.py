@@ -37,6 +37,10 @@ class Result:
         return list(report_of(self._run)["findings"])
 
     @property
+    def budgets(self) -> list[dict[str, Any]]:
+        return list(report_of(self._run)["budgets"])
+
+    @property
     def tables(self) -> dict[str, list[dict[str, Any]]]:
         """The rows of each CSV file, by its stem: `layers`, `utilization`, `drift`, `channels`, …"""
         return {table.name: list(table.rows) for table in run_tables(self._run)}

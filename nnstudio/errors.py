@@ -14,6 +14,12 @@ class InputError(NNStudioError):
     """A file, flag or setting is at fault."""
 
 
+class Missed(NNStudioError):
+    """A budget or a goal."""
+
+    exit_code = 1
+
+
 class DoesNotFit(NNStudioError):
     """The target cannot hold or run the model."""
 

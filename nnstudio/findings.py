@@ -27,3 +27,7 @@ class Finding:
     evidence: str = ""
     share: float | None = None  # of the output error that this cause explains
     remedies: tuple[Remedy, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return self.cause.replace("_", " ").capitalize().replace("Fp16", "FP16").replace("Hpoc", "HPOC")

@@ -16,17 +16,24 @@ from nnstudio.validation import read_versioned, validated
 
 FORMAT_VERSION = 1
 SUFFIX = ".nnstudio"
+REPORT_FILE, PROJECT_FILE = "report.json", f"run{SUFFIX}"  # in a run's folder
 _PATH_FIELDS = ("mapping", "data", "labels")
-_MERGED_FIELDS = ("shapes", "fixed_inputs", "channel_axes", "parameters", "weight_bits")
+_MERGED_FIELDS = ("shapes", "fixed_inputs", "channel_axes", "parameters", "weight_bits", "budgets")
 
 
 def is_project(path: Path) -> bool:
     return path.suffix.lower() == SUFFIX
 
 
+def project_behind(path: Path) -> Path:
+    """A run's folder, or its report, stands for its project. Any other path is returned as it is."""
+    project = (path.parent if path.name == REPORT_FILE else path) / PROJECT_FILE
+    return project if os.path.isfile(project) else path
+
+
 def open_settings(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Settings:
     """Settings for some models or for one project, with `overrides` on top."""
-    overrides = dict(overrides or {})
+    overrides, paths = dict(overrides or {}), [project_behind(path) for path in paths]
     if not any(map(is_project, paths)):
         return validated(Settings, {"models": paths, **overrides}, "Settings")
     if len(paths) > 1:
@@ -40,7 +47,7 @@ def open_settings(paths: Sequence[Path], overrides: Mapping[str, Any] | None = N
         settings = settings.changed(labels=None)  # they describe the project's own samples
     for key in _MERGED_FIELDS:
         if isinstance(overrides.get(key), dict) and ANY not in overrides[key]:
-            overrides[key] = getattr(settings, key) | overrides[key]
+            overrides[key] = dict(getattr(settings, key)) | overrides[key]
     return settings.changed(**overrides)
 
 

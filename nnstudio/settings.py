@@ -29,6 +29,16 @@ Names = Annotated[tuple[str, ...], _typed(lambda text: [name.strip() for name in
 Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)]
 
 
+class Budgets(Frozen):
+    fit: bool = Field(default=False, description="A model that does not fit is a missed budget, with exit code 1")
+    max_chips: Count | None = Field(default=None, description="Chips in use")
+    max_contexts: Count | None = Field(default=None, description="Contexts that the model is split into")
+    min_fps: float | None = Field(default=None, gt=0, description="Estimated frames per second")
+    max_latency_ms: float | None = Field(default=None, gt=0, description="Estimated, for the core and its transfers")
+    min_sqnr_db: float | None = Field(default=None, description="The emulated SQNR of the worst output channel")
+    max_drop_points: float | None = Field(default=None, description="Points of the task's metric that may be lost")
+
+
 class Settings(Frozen):
     """Frozen; `changed` gives an edited copy. docs/reference.md explains each field."""
 
@@ -66,9 +76,11 @@ class Settings(Frozen):
     confidence: Annotated[float, Field(gt=0, le=1)] = 0.25
     nms_iou: Annotated[float, Field(gt=0, le=1)] = 0.5
 
+    budgets: Budgets = Budgets()
+
     @property
     def asks_for_metric(self) -> bool:
-        return self.differs(Settings(models=self.models), METRIC_FIELDS)
+        return self.budgets.max_drop_points is not None or self.differs(Settings(models=self.models), METRIC_FIELDS)
 
     def changed(self, **changes: Any) -> "Settings":
         return validated(Settings, {**dict(self), **changes}, "Settings")

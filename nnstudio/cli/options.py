@@ -81,6 +81,7 @@ compiling = together(
     click.option("--batch", metavar="N", help="Frames per batch."),
     _keyed("--hpoc", "hpoc", "[OUTPUT=]0-3,7", "High-precision channels of the core's outputs."),
     _keyed("--weight-bits", "weight_bits", "[LAYER=]16", "Weight precision: 4, 8 or 16.", _whole_number),
+    _keyed("--budget", "budgets", "KEY=VALUE", "Exit 1 when it is missed: min_fps, max_latency_ms, min_sqnr_db, …"),
 )
 sampling = together(
     click.option("--data", type=PATH, metavar="PATH", help="An image folder, .npy or .npz. Default: seeded noise."),

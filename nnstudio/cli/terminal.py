@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
-from nnstudio.errors import Cancelled
+from nnstudio.errors import Cancelled, DoesNotFit, Missed
 from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.speed import explain_speed
 from nnstudio.pipeline.steps import compile_run
@@ -44,6 +44,10 @@ def compile_keeping_best(settings: Settings) -> Run:
         with progress_bar(found.append) as progress:
             found.append(run := compile_run(settings, progress))
             return explain_speed(run, progress)
+    except DoesNotFit as error:
+        if settings.budgets.fit:
+            raise Missed(f"Budget fit is missed. {error}") from None
+        raise
     except Cancelled:
         if not found or not isinstance(found[-1], Run):
             raise
@@ -65,3 +69,5 @@ def deliver(run: Run, folder: Path | None, no_plots: bool, as_json: bool) -> Non
             write_pictures(run, folder, progress)
     if folder and not as_json:
         click.echo(f"\nWritten to {folder}")
+    if missed := [each.message for each in summary.budget_checks(run) if each.met is False]:
+        raise Missed("\n".join(missed))

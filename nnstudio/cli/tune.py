@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -6,8 +5,7 @@ import click
 
 from nnstudio.cli import options
 from nnstudio.cli.terminal import progress_bar
-from nnstudio.errors import Cancelled
-from nnstudio.pipeline.sizing import GoalMissed
+from nnstudio.errors import Cancelled, Missed
 from nnstudio.pipeline.tuning.goal import Goal, parse_goal
 from nnstudio.pipeline.tuning.result import Tuning
 from nnstudio.pipeline.tuning.tune import tune
@@ -39,8 +37,7 @@ def command(folder: Path | None, no_plots: bool, as_json: bool, **flags: Any) ->
         raise Cancelled
     if not tuning.is_met:
         advice = "Ask for less, try another crop or target, or see what 'nnstudio diagnose' blames."
-        click.echo(f"The goal of {goal.label} is missed. {advice}", err=True)
-        sys.exit(GoalMissed.exit_code)
+        raise Missed(f"The goal of {goal.label} is missed. {advice}")
 
 
 def _tune_keeping_points(settings: Settings, goal: Goal) -> Tuning:

@@ -23,8 +23,8 @@ from nnstudio.pipeline import steps
 from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.speed import explain_speed
 from nnstudio.progress import Progress
-from nnstudio.project import is_project, open_settings, write_project
-from nnstudio.report.record import Record, record_of
+from nnstudio.project import PROJECT_FILE, REPORT_FILE, is_project, open_settings, project_behind, write_project
+from nnstudio.report.record import Record, read_record, record_of
 from nnstudio.settings import COMPILE_FIELDS, CROP_FIELDS, DRIFT_FIELDS, GRAPH_FIELDS, Settings
 from nnstudio.units import format_names
 
@@ -108,15 +108,24 @@ class Document:
         return [layer.name for layer in self.plan.layers if layer in chosen] if chosen else []
 
     def open(self, paths: Sequence[Path]) -> None:
-        self.adopt(open_settings(paths), paths[0] if is_project(paths[0]) else None)
+        """A run's folder is computed again, as far as it had got, with its saved figures pinned beside the new."""
+        first = project_behind(paths[0])
+        is_run = first.name == PROJECT_FILE and (first.parent / REPORT_FILE).exists()
+        saved = read_record(first.parent, f"{first.absolute().parent.name}, as saved") if is_run else None
+        self.adopt(open_settings(paths), first if is_project(first) else None, saved_run=saved)
 
-    def adopt(self, settings: Settings, project_path: Path | None, is_saved: bool = True) -> None:
+    def adopt(
+        self, settings: Settings, project_path: Path | None, is_saved: bool = True, saved_run: Record | None = None
+    ) -> None:
         """What is open stays open until the new model has loaded."""
 
         def loaded(graph: Graph) -> None:
             self.jobs.stop()
             self._reset(settings, project_path)
             self._saved = settings if is_saved else None
+            if saved_run:
+                self.pinned = (*(each for each in self.pinned if each.name != saved_run.name), saved_run)
+                self._wants_drift = bool(saved_run.sqnr_db)
             self.opened.emit()
             self._finish(Step.LOAD, settings, graph)
 

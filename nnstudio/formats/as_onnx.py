@@ -30,8 +30,8 @@ class Writer:
     def round(self, number_format: Format, x: str, shape: Sequence[int]) -> str:
         match number_format:
             case Chain(steps):
-                for step in steps:
-                    x = self.round(step, x, shape)
+                for each in steps:
+                    x = self.round(each, x, shape)
                 return x
             case Affine(scale, zero_point, bits):
                 steps_from_zero = self._clip(self.op("Div", x, scale), -zero_point, 2**bits - 1 - zero_point)

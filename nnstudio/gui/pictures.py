@@ -12,6 +12,7 @@ from nnstudio.gui.results.predictions_view import Shown, read_shown, save_predic
 from nnstudio.gui.results.utilization import save_utilization_picture
 from nnstudio.pipeline.run import Run
 from nnstudio.progress import Progress
+from nnstudio.report.folder import write_run_page
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,7 @@ def draw_pictures(prepared: Prepared, folder: Path) -> None:
         draw_drift_pictures(prepared.drift, folder)
     if prepared.worst_sample:
         save_predictions_picture(run, prepared.worst_sample, folder / "predictions.png")
+    write_run_page(run, folder, with_pictures=True)
 
 
 def write_pictures(run: Run, folder: Path, progress: Progress) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from nnstudio.compiler.compile import try_compile
 from nnstudio.compiler.program import Plan
-from nnstudio.errors import InputError, NNStudioError
+from nnstudio.errors import InputError, Missed
 from nnstudio.findings import Finding
 from nnstudio.pipeline.run import Run
 from nnstudio.progress import Progress
@@ -16,9 +16,7 @@ from nnstudio.targets.catalog import load_target
 from nnstudio.units import format_fps
 
 
-class GoalMissed(NNStudioError):
-    exit_code = 1
-
+class GoalMissed(Missed):
     def __init__(self, run: Run, goal_fps: float) -> None:
         super().__init__(
             f"The goal of {goal_fps:g} FPS is missed: {run.program.target.name} gives {format_fps(run.timing.fps)} "

@@ -6,20 +6,18 @@ from pathlib import Path
 from nnstudio.compiler.mapping_file import write_mapping
 from nnstudio.files import write_atomically
 from nnstudio.pipeline.run import Run
-from nnstudio.project import write_project
-from nnstudio.report.summary import as_json, report_of
+from nnstudio.project import PROJECT_FILE, REPORT_FILE, write_project
+from nnstudio.report.page import PAGE_FILE, write_page
+from nnstudio.report.summary import as_json, headlines, report_of
 from nnstudio.report.tables import run_tables
 
-REPORT_FILE, PROJECT_FILE = "report.json", "run.nnstudio"
 # Not every run writes these, and one left by an earlier run would pass for this one's.
-_OPTIONAL_FILES = (
-    "channels.csv drift.csv metrics.csv samples.csv models.csv network.csv mapping-2.json mapping-3.json "
-    "diff.png drift.png graph.png latency.png outputs.png predictions.png timeline.png utilization.png"
-)
+_OPTIONAL_FILES = "channels.csv drift.csv metrics.csv samples.csv models.csv network.csv mapping-2.json mapping-3.json"
+_PICTURES = "latency.png timeline.png utilization.png drift.png outputs.png diff.png predictions.png graph.png"
 
 
 def write_run(run: Run, folder: Path) -> None:
-    for name in _OPTIONAL_FILES.split() if (folder / REPORT_FILE).exists() else ():
+    for name in f"{_OPTIONAL_FILES} {_PICTURES}".split() if (folder / REPORT_FILE).exists() else ():
         with suppress(OSError):
             (folder / name).unlink()
     for table in run_tables(run):
@@ -32,3 +30,10 @@ def write_run(run: Run, folder: Path) -> None:
         run.settings if is_repeatable else run.settings.changed(mapping=folder / "mapping.json"), folder / PROJECT_FILE
     )
     write_atomically(folder / REPORT_FILE, as_json(report_of(run)) + "\n")
+    write_run_page(run, folder)
+
+
+def write_run_page(run: Run, folder: Path, with_pictures: bool = False) -> None:
+    pictures = [folder / name for name in _PICTURES.split() if with_pictures and (folder / name).exists()]
+    title = f"{run.program.graph.name} on {run.program.target.name}"
+    write_page(folder / PAGE_FILE, title, headlines(run), run.findings, run_tables(run), pictures)

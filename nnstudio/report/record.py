@@ -7,8 +7,7 @@ from typing import Any
 from nnstudio.data.sheet import read_sheet
 from nnstudio.errors import InputError
 from nnstudio.pipeline.run import Run
-from nnstudio.project import read_project
-from nnstudio.report.folder import PROJECT_FILE, REPORT_FILE
+from nnstudio.project import PROJECT_FILE, REPORT_FILE, read_project
 from nnstudio.report.summary import REPORT_VERSION, summary_of
 from nnstudio.report.tables import drift_table
 from nnstudio.settings import Settings

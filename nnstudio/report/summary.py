@@ -8,6 +8,7 @@ from typing import Any
 
 from nnstudio.findings import Finding
 from nnstudio.pipeline.run import Run
+from nnstudio.report.budgets import Check, check_budgets
 from nnstudio.report.metrics import metric_lines, metric_summary
 from nnstudio.report.network import frame_cycles, network_table
 from nnstudio.report.tables import models_table
@@ -64,6 +65,7 @@ def report_of(run: Run) -> dict[str, Any]:
         "version": REPORT_VERSION,
         "summary": summary_of(run),
         "findings": [asdict(each) for each in run.findings],
+        "budgets": [asdict(each) for each in budget_checks(run)],
     }
     return report | ({"models": models_table(run).rows} if len(run.settings.models) > 1 else {})
 
@@ -117,7 +119,11 @@ def drift_line(run: Run) -> str:
     )
 
 
-def run_text(run: Run) -> str:
+def budget_checks(run: Run) -> list[Check]:
+    return check_budgets(run.settings.budgets, summary_of(run))
+
+
+def headlines(run: Run) -> list[str]:
     parts = run.program.plan.partition
     lines = [f"{run.program.graph.name}: {fit_line(run)}", speed_line(run)]
     if parts.host_ids:
@@ -127,6 +133,11 @@ def run_text(run: Run) -> str:
         lines.append(drift_line(run))
     if run.current_evaluation:
         lines += metric_lines(run.current_evaluation)
+    return lines + [each.message for each in budget_checks(run)]
+
+
+def run_text(run: Run) -> str:
+    lines = headlines(run)
     if run.program.target.lists_layers:
         lines += ["", network_table(run).as_text()]
     if len(run.settings.models) > 1:

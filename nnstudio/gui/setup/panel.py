@@ -1,5 +1,6 @@
 from nnstudio.document.document import Document
 from nnstudio.gui.inspector.section import Section, SectionStack
+from nnstudio.gui.setup.budgets import BudgetsSection
 from nnstudio.gui.setup.crop import CropSection
 from nnstudio.gui.setup.inputs import InputsSection
 from nnstudio.gui.setup.labels import LabelsSection
@@ -16,6 +17,7 @@ SECTIONS: tuple[type[Section], ...] = (
     PrecisionSection,
     SizingSection,
     TargetSection,
+    BudgetsSection,
 )
 
 

@@ -12,7 +12,7 @@ from nnstudio.gui import file_dialogs
 from nnstudio.gui.shell import Shell
 from nnstudio.gui.window.messages import Messages
 from nnstudio.pipeline.example import write_example
-from nnstudio.project import SUFFIX
+from nnstudio.project import SUFFIX, project_behind
 
 _RECENT, _RECENT_COUNT = "recent", 6
 _SAMPLE_SUFFIXES = (".npy", ".npz")
@@ -45,6 +45,10 @@ class Files:
     def ask_and_open(self) -> None:
         if paths := file_dialogs.ask_files(self._shell, "Open", f"Models and projects (*.onnx *{SUFFIX})"):
             self.open(paths)
+
+    def ask_and_open_run(self) -> None:
+        if folder := file_dialogs.ask_folder(self._shell, "Open a run's folder"):
+            self.open([folder])
 
     def open(self, paths: Sequence[Path]) -> None:
         try:
@@ -92,7 +96,8 @@ class Files:
         return True
 
     def _take_dropped(self, paths: list[Path]) -> None:
-        if self._document.settings and (paths[0].is_dir() or paths[0].suffix.lower() in _SAMPLE_SUFFIXES):
+        holds_samples = project_behind(paths[0]).is_dir() or paths[0].suffix.lower() in _SAMPLE_SUFFIXES
+        if self._document.settings and holds_samples:
             self._document.edit("Samples", data=paths[0])
         else:
             self.open(paths)

@@ -82,6 +82,7 @@ class Menus:
         files, exports = self._studio.files, self._studio.exports
         tip = "Open a model, several models for one device, or a project"
         self.open = self._add(menu, "&Open…", files.ask_and_open, _Key.Open, None, "folder-open-outline", tip)
+        self._add(menu, "Open a run's &folder…", files.ask_and_open_run)
         self._add(menu, "Open the e&xample", files.open_example)
         recent = menu.addMenu("Open &recent")
         recent.aboutToShow.connect(partial(self._fill_recent, recent))

@@ -37,6 +37,8 @@ class StatusBar(QStatusBar):
         is_current = run is not None and not document.run_is_stale
         if run and is_current:
             fit, role = summary.fit_line(run), "good"
+            if missed := [each.budget for each in summary.budget_checks(run) if each.met is False]:
+                fit, role = f"{fit}, but misses {', '.join(missed)}", "bad"
         elif problem:
             fit, role = "Does not fit" if isinstance(problem, DoesNotFit) else "Not compiled", "bad"
         else:

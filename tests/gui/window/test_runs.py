@@ -61,3 +61,13 @@ def test_the_findings_price_remedies_once_they_are_looked_at(studio, settle, tmp
     studio.show_panel("Findings")
     settle(studio.document)
     assert studio.document.run.speed_findings[0].remedies
+
+
+def test_a_runs_folder_reopens_with_its_drift_and_its_budgets(studio, settle, cli, tmp_path):
+    cli("profile", conv_chain(tmp_path / "m.onnx"), "--budget", "min_fps=1e9", "-o", tmp_path / "run", "--no-plots")
+    studio.shell.dropped.emit([tmp_path / "run"])
+    settle(studio.document)
+    (saved,) = studio.document.pinned
+    drift = studio.document.run.drift
+    assert drift.scores[drift.worst_output].sqnr_db == saved.summary["sqnr_db"]
+    assert "misses min_fps" in studio.status.fit.text()

@@ -1,0 +1,54 @@
+"""A run's figures against the project's budgets."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from nnstudio.settings import Budgets
+from nnstudio.units import UNKNOWN, format_db, format_fps, format_time
+
+
+@dataclass(frozen=True)
+class _Gauge:
+    key: str  # in a run's summary
+    basis: str
+    show: Callable[[float], str]
+    per_unit: float = 1.0  # of the budget, in the summary's unit
+
+
+_GAUGES = {
+    "max_chips": _Gauge("chips", "estimated", "{:g}".format),
+    "max_contexts": _Gauge("contexts", "estimated", "{:g}".format),
+    "min_fps": _Gauge("fps", "estimated", format_fps),
+    "max_latency_ms": _Gauge("latency_s", "estimated", format_time, 1e-3),
+    "min_sqnr_db": _Gauge("worst_channel_sqnr_db", "emulated", format_db),
+    "max_drop_points": _Gauge("metric_drop_points", "emulated", "{:.2f} points".format),
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    budget: str
+    limit: float
+    value: float | None
+    met: bool | None  # None when the run did not compute the figure
+    message: str
+
+
+def check_budgets(budgets: Budgets, summary: Mapping[str, Any]) -> list[Check]:
+    """A figure that is unknown, or could not be scored, misses its budget."""
+    checks = [Check("fit", True, True, True, "Budget fit is met.")] if budgets.fit else []
+    for name, gauge in _GAUGES.items():
+        if (limit := getattr(budgets, name)) is None:
+            continue
+        if gauge.key not in summary:
+            checks.append(Check(name, limit, None, None, f"Budget {name} is not checked until the model is profiled."))
+            continue
+        value, bound = summary[gauge.key], limit * gauge.per_unit
+        met = value is not None and bool(value >= bound if name.startswith("min") else value <= bound)
+        found = UNKNOWN if value is None else gauge.show(value)
+        message = (
+            f"Budget {name} is {'met' if met else 'missed'}: {found} ({gauge.basis}), against {gauge.show(bound)}."
+        )
+        checks.append(Check(name, limit, None if value is None else value / gauge.per_unit, met, message))
+    return checks
