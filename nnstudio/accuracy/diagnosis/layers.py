@@ -14,7 +14,7 @@ from nnstudio.graph.layer import Layer
 
 _INHERITED_RATIO = 0.3  # outliers upstream are the same ones if they stand out at least this much as far
 _ALIKE_ERROR = 0.5
-_EXTREME_RATIO = 30.0
+_EXTREME_RATIO = 60.0  # healthy networks reach about half of this
 _FP16_FADES_BELOW = 2.0**-10  # a few steps above FP16's smallest normal value
 
 
