@@ -17,8 +17,17 @@ from nnstudio.validation import read_versioned, validated
 FORMAT_VERSION = 1
 SUFFIX = ".nnstudio"
 REPORT_FILE, PROJECT_FILE = "report.json", f"run{SUFFIX}"  # in a run's folder
-_PATH_FIELDS = ("mapping", "data", "labels")
-_MERGED_FIELDS = ("shapes", "fixed_inputs", "channel_axes", "parameters", "weight_bits", "budgets")
+_PATH_FIELDS = ("dump", "against", "mapping", "data", "labels")
+_MERGED_FIELDS = (
+    "dump_matches",
+    "dump_encodings",
+    "shapes",
+    "fixed_inputs",
+    "channel_axes",
+    "parameters",
+    "weight_bits",
+    "budgets",
+)
 
 
 def is_project(path: Path) -> bool:

@@ -27,6 +27,9 @@ Channels = Annotated[tuple[Annotated[int, Field(ge=0)], ...], _typed(parse_chann
 Numbers = Annotated[tuple[float, ...], _typed(parse_numbers), Field(min_length=1)]
 Names = Annotated[tuple[str, ...], _typed(lambda text: [name.strip() for name in text.split(",") if name.strip()])]
 Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)]
+Stored = Literal["float32", "float16", "bfloat16", "float64", "uint8", "int8", "uint16", "int16", "int32", "int64"]
+Layout = Literal["as-model", "channel-last", "channel-first"]
+_SPELLINGS = {"nhwc": "channel-last", "nchw": "channel-first", "fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
 
 
 class Budgets(Frozen):
@@ -37,6 +40,25 @@ class Budgets(Frozen):
     max_latency_ms: float | None = Field(default=None, gt=0, description="Estimated, for the core and its transfers")
     min_sqnr_db: float | None = Field(default=None, description="The emulated SQNR of the worst output channel")
     max_drop_points: float | None = Field(default=None, description="Points of the task's metric that may be lost")
+
+
+class Encoding(Frozen):
+    """How a dump's entry is stored. What is left out is worked out."""
+
+    type: Stored | None = None
+    layout: Layout | None = None
+    scale: Annotated[float, Field(gt=0)] | None = None
+    zero_point: float | None = None
+
+
+def _encoding_from(text: str) -> dict[str, Any]:
+    words = text.lower().replace(",", " ").split()
+    numbers = [word for word in words if not word[0].isalpha()]
+    names = [("layout" if word.startswith(("ch", "n", "as")) else "type", word) for word in words if word[0].isalpha()]
+    if len(numbers) > 2 or len(dict(names)) < len(names):
+        raise ValueError("it should be written as TYPE,SCALE,ZERO_POINT, such as uint8,0.02,128")
+    found = {key: _SPELLINGS.get(word, word) for key, word in names}
+    return found | dict(zip(("scale", "zero_point"), numbers, strict=False))
 
 
 class Settings(Frozen):
@@ -76,6 +98,11 @@ class Settings(Frozen):
     confidence: Annotated[float, Field(gt=0, le=1)] = 0.25
     nms_iou: Annotated[float, Field(gt=0, le=1)] = 0.5
 
+    dump: Path | None = None
+    against: Path | None = None
+    dump_matches: dict[str, str] = {}
+    dump_encodings: dict[str, Annotated[Encoding, _typed(_encoding_from)]] = {}
+
     budgets: Budgets = Budgets()
 
     @property
@@ -94,4 +121,5 @@ CROP_FIELDS = GRAPH_FIELDS | {"autocrop", "inputs", "outputs", "target", "parame
 COMPILE_FIELDS = CROP_FIELDS | {"chips", "effort", "mapping", "batch", "hpoc", "weight_bits"}
 SAMPLE_FIELDS = frozenset({"data", "samples", "mean", "std", "bgr", "resize"})
 METRIC_FIELDS = frozenset({"labels", "task", "box_layout", "confidence", "nms_iou"})
+DUMP_FIELDS = frozenset({"dump", "against", "dump_matches", "dump_encodings"})
 DRIFT_FIELDS = CROP_FIELDS | SAMPLE_FIELDS | {"hpoc", "weight_bits", "rounding", "emulate_only"}

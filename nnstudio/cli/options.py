@@ -108,6 +108,12 @@ scoring = together(
     click.option("--confidence", metavar="SCORE", help="The CPU's boxes count from this score up. Default: 0.25."),
     click.option("--nms-iou", metavar="IOU", help="The overlap at which a box is suppressed. Default: 0.5."),
 )
+dumping = together(
+    click.option("--dump", type=PATH, metavar="PATH", help="The board's tensors: a .npz file, or a folder of files."),
+    click.option("--against", type=PATH, metavar="PATH", help="A second dump, to compare the first with."),
+    _keyed("--match", "dump_matches", "ENTRY=TENSOR", "Correct a match. With no tensor, the entry is ignored."),
+    _keyed("--encoding", "dump_encodings", "ENTRY=uint8,SCALE,ZERO", "How entries are stored. ENTRY may hold a *."),
+)
 
 
 def settings_from(flags: dict[str, Any]) -> Settings:
