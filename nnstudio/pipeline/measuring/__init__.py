@@ -1,0 +1,1 @@
+"""Times taken on real hardware, as opposed to estimated."""
