@@ -9,6 +9,7 @@ from nnstudio.cli.survey import survey
 from nnstudio.cli.terminal import compile_keeping_best, deliver, progress_bar
 from nnstudio.compiler.plan import make_plan
 from nnstudio.errors import InputError
+from nnstudio.pipeline.measuring.steps import add_measurement
 from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.sizing import GoalMissed, parse_goal_fps, size_hardware
 from nnstudio.pipeline.steps import load
@@ -20,16 +21,23 @@ from nnstudio.targets.catalog import load_target
 @click.command("compile")
 @options.together(options.several_models, options.output_folder, options.loading, options.cropping, options.compiling)
 @click.option("--min-fps", metavar="N", help="Exit 1 below this FPS. An FPGA processor is sized to reach it.")
-@options.together(options.no_plots, options.json_output)
-def command(folder: Path | None, min_fps: str | None, no_plots: bool, as_json: bool, **flags: Any) -> None:
+@options.together(options.measuring, options.no_plots, options.json_output)
+def command(
+    folder: Path | None, min_fps: str | None, measure: bool, no_plots: bool, as_json: bool, **flags: Any
+) -> None:
     """Fit, mapping, latency and utilization. Needs no weights and no samples. With -t all, on every target."""
     goal_fps = None if min_fps is None else parse_goal_fps(min_fps)
     if flags["target"] == ALL_TARGETS:
         if goal_fps:
             raise InputError(f"--min-fps is a goal for one target. Name one in place of '{ALL_TARGETS}'.")
+        if measure:
+            raise InputError(f"--measure is for one target. Name one in place of '{ALL_TARGETS}'.")
         survey(flags, folder, as_json)
     settings = options.settings_from(flags)
     run = _compile_sized(settings, goal_fps) if goal_fps else compile_keeping_best(settings)
+    if measure:
+        with progress_bar() as progress:
+            run = add_measurement(run, progress)
     deliver(run, folder, no_plots, as_json)
     if goal_fps and (run.timing.fps or 0) < goal_fps:
         raise GoalMissed(run, goal_fps)

@@ -18,6 +18,7 @@ _COMMANDS = (
     "profile",
     "diagnose",
     "tune",
+    "measure",
     "compare",
     "export",
     "window",

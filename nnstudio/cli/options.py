@@ -18,7 +18,9 @@ def _pairs(needs_key: bool, convert: Callable[[str], Any] = str) -> Callable[...
     def parse(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any] | None:
         found: dict[str, Any] = {}
         for text in texts:
-            key, _sign, value = text.partition("=") if option.name == "parameters" else text.rpartition("=")
+            key, _sign, value = (
+                text.partition("=") if option.name in ("parameters", "provider_options") else text.rpartition("=")
+            )
             if needs_key and not (key and _sign):
                 raise click.BadParameter(f"write it as {option.metavar}, not '{text}'.")
             key = key.strip() or ANY
@@ -98,6 +100,11 @@ emulating = together(
     click.option(
         "--no-cache", is_flag=True, expose_value=False, callback=_skip_cache, help="Neither read nor write the cache."
     ),
+)
+measuring = click.option("--measure", is_flag=True, help="Also time the model here, for the end-to-end FPS.")
+choosing_device = together(
+    click.option("--provider", default="cpu", metavar="NAME", help="cpu, cuda, tensorrt, openvino, qnn, coreml, …"),
+    _keyed("--provider-option", "provider_options", "KEY=VALUE", "Passed on to the execution provider."),
 )
 scoring = together(
     click.option("--labels", type=PATH, metavar="PATH", help="A CSV file, class folders, YOLO .txt files or masks."),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,15 @@ from nnstudio.progress import Progress
 _OLDEST_OPSET = 7
 _CONVERSION_OPSETS = (21, 13)
 _FATAL_ONLY = 4
+CPU = "CPUExecutionProvider"
+
+
+@dataclass(frozen=True)
+class Device:
+    """An execution provider and its options."""
+
+    provider: str = CPU
+    options: Mapping[str, str] = field(default_factory=dict)
 
 
 class CannotRun(InputError):
@@ -29,7 +39,10 @@ def ir_version_for(opsets: Mapping[str, int]) -> int:
 
 
 class Session:
-    """One model, ready to run. It may be shared by threads; by default each run uses only its caller's."""
+    """One model, ready to run. It may be shared by threads; each run uses only its caller's.
+
+    With a `device`, it is set up as an application would have it, with the runtime's own threads and memory pools.
+    """
 
     def __init__(
         self,
@@ -38,16 +51,23 @@ class Session:
         progress: Progress,
         weights: Mapping[str, np.ndarray] | None = None,
         optimize: bool = True,
+        device: Device | None = None,
+        profile_folder: Path | None = None,
     ) -> None:
         import onnxruntime as ort  # slow to import, and drawing rarely needs it
 
         ort.disable_telemetry_events()
-        self._label = label
+        self._label, self._device = label, device or Device()
         options = ort.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        # An arena in each of hundreds of sessions would keep every layer's peak memory at once.
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        if device is None:
+            options.intra_op_num_threads = options.inter_op_num_threads = 1
+            # An arena in each of hundreds of sessions would keep every layer's peak memory at once.
+            options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+        elif device.provider == "DmlExecutionProvider":
+            options.enable_mem_pattern = False  # it refuses to start with them
+        if profile_folder:
+            options.enable_profiling, options.profile_file_prefix = True, str(profile_folder / "profile")
         if not optimize:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         # The runtime copies these while it opens the model, so they need not outlive this call.
@@ -58,13 +78,20 @@ class Session:
             self._session = self._open(model, options, progress)
         self.inputs: list[str] = [each.name for each in self._session.get_inputs()]
         self.outputs: list[str] = [each.name for each in self._session.get_outputs()]
+        self.providers: list[str] = self._session.get_providers()  # without one that failed to start
+
+    def end_profiling(self) -> Path:
+        """The profile's file. Later runs are not profiled."""
+        return Path(self._session.end_profiling())
 
     def _open(self, model: onnx.ModelProto | Path, options: Any, progress: Progress) -> Any:
         import onnxruntime as ort
 
         def start(source: onnx.ModelProto | Path) -> Any:
             given = str(source) if isinstance(source, Path) else source.SerializeToString()
-            return ort.InferenceSession(given, options, ["CPUExecutionProvider"], enable_fallback=0)
+            providers = {self._device.provider: dict(self._device.options)}
+            providers.setdefault(CPU, {})
+            return ort.InferenceSession(given, options, list(providers.items()), enable_fallback=0)
 
         try:
             return start(model)
@@ -94,9 +121,13 @@ class Session:
 
     def _failure(self, error: Exception, versions: str = "") -> CannotRun:
         cause = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(?:cc|h):\d+ .*?\)(?: const)? ", "", str(error))
-        return CannotRun(
-            f"ONNX Runtime cannot run {self._label}{versions}: {cause.strip()[:400].rstrip('.')}. "
+        advice = (
             "Crop before it, or export the model with other options; drawing and estimating still work."
+            if self._device.provider == CPU
+            else "Check the provider's options and drivers, or measure on the CPU."
+        )
+        return CannotRun(
+            f"ONNX Runtime cannot run {self._label}{versions}: {cause.strip()[:400].rstrip('.')}. {advice}"
         )
 
 

@@ -8,6 +8,7 @@ from nnstudio.accuracy.metrics.evaluate import Evaluation
 from nnstudio.accuracy.sensitivity import Sensitivity
 from nnstudio.compiler.program import Program
 from nnstudio.findings import Finding
+from nnstudio.pipeline.measuring.measured import Measured
 from nnstudio.settings import Settings
 from nnstudio.targets.timing import Timing
 
@@ -22,6 +23,7 @@ class Run:
     timing: Timing
     speed_findings: tuple[Finding, ...] = ()  # what limits the FPS comes first
     is_explained: bool = False  # the remedies for its speed have been tried
+    measured: Measured | None = None  # on this machine, and only when asked for
     drift: Drift | None = field(default=None, metadata=_WITH_DRIFT)
     accuracy_findings: tuple[Finding, ...] = field(default=(), metadata=_WITH_DRIFT)
     diagnosis: tuple[Finding, ...] | None = field(

@@ -12,7 +12,9 @@ from nnstudio.report.summary import as_json, headlines, report_of
 from nnstudio.report.tables import run_tables
 
 # Not every run writes these, and one left by an earlier run would pass for this one's.
-_OPTIONAL_FILES = "channels.csv drift.csv metrics.csv samples.csv models.csv network.csv mapping-2.json mapping-3.json"
+_OPTIONAL_FILES = (
+    "channels.csv drift.csv measured.csv metrics.csv samples.csv models.csv network.csv mapping-2.json mapping-3.json"
+)
 _PICTURES = "latency.png timeline.png utilization.png drift.png outputs.png diff.png predictions.png graph.png"
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from nnstudio.findings import Finding
 from nnstudio.pipeline.run import Run
 from nnstudio.report.budgets import Check, check_budgets
+from nnstudio.report.measured import measured_lines, measured_summary
 from nnstudio.report.metrics import metric_lines, metric_summary
 from nnstudio.report.network import frame_cycles, network_table
 from nnstudio.report.tables import models_table
@@ -39,6 +40,8 @@ def summary_of(run: Run) -> dict[str, Any]:
         "host_macs": program.plan.partition.host_macs,
         **timing.facts,
     }
+    if run.measured:
+        summary |= measured_summary(run.measured)
     if run.drift:
         worst = run.drift.scores[run.drift.worst_output]
         summary |= {
@@ -129,6 +132,8 @@ def headlines(run: Run) -> list[str]:
     if parts.host_ids:
         lines.append(f"On the host: {plural(len(parts.host_ids), 'node')}, {format_count(parts.host_macs)} MACs")
     lines.append(f"Output: {format_bytes(output_bytes(run))} a frame in {plural(len(parts.core.outputs), 'tensor')}")
+    if run.measured:
+        lines += measured_lines(run.measured)
     if run.drift:
         lines.append(drift_line(run))
     if run.current_evaluation:

@@ -7,6 +7,7 @@ from nnstudio.accuracy.network import EXACT
 from nnstudio.accuracy.scores import Score
 from nnstudio.compiler.program import Program
 from nnstudio.pipeline.run import Run
+from nnstudio.report.measured import measured_table
 from nnstudio.report.metrics import metrics_table, samples_table
 from nnstudio.report.network import network_table
 from nnstudio.report.table import Column, Row, Table
@@ -36,6 +37,8 @@ def run_tables(run: Run) -> list[Table]:
         tables.append(network_table(run))
     if len(run.settings.models) > 1:
         tables.append(models_table(run))
+    if run.measured:
+        tables.append(measured_table(run.measured))
     if run.drift:
         tables += [drift_table(run), channels_table(run.program, run.drift)]
     if run.current_evaluation:

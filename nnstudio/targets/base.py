@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import Field
 
@@ -21,6 +21,7 @@ from nnstudio.targets.workload import Mapping, Workload
 from nnstudio.validation import Frozen
 
 P = TypeVar("P", bound=Parameters)
+LinkFormat = Literal["FP32", "FP16", "BF16", "GBF80", "INT8", "INT16"]
 
 
 class KnownError(Frozen):
@@ -117,6 +118,17 @@ class Target(ABC, Generic[P]):
 
     def faster_settings(self, workload: Workload, timing: Timing) -> Iterator[tuple[str, dict[str, Any]]]:
         """Changes of `parameters` that might raise the FPS, each with its name. The caller tries them."""
+        yield from ()
+
+    def link_format(self, workload: Workload, tensor: Tensor) -> LinkFormat:
+        """What the host converts an input of the core to, or an output from."""
+        value_bytes = round(self.output_bytes(workload, tensor) / max(1, tensor.size))
+        if value_bytes == 2:
+            return "FP16" if self.calibration_percentile is None else "INT16"
+        return "INT8" if value_bytes < 2 else "FP32"
+
+    def transfer_formats(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """The other choices of link format, as named changes of `parameters` that leave a mapping valid."""
         yield from ()
 
     def configurations(self) -> Sequence[Configuration]:

@@ -51,10 +51,10 @@ def nodes_behind(graph: Graph, events: Sequence[Event]) -> list[list[Node]]:
     named = {node.original_name: node for node in reversed(graph.nodes) if node.original_name}
     unnamed = _pair_unnamed(graph, events, named)
     # The ids that we give unnamed nodes look like the runtime's own, but are counted differently.
-    known = named if unnamed else named | graph.by_id
+    known = named | graph.by_id if unnamed is None else named
     found = []
     for event in events:
-        anchor = unnamed.get(event.name) or _anchor(graph, known, event)
+        anchor = (unnamed or {}).get(event.name) or _anchor(graph, known, event)
         found.append(_fused_chain(graph, anchor, _plain_op(event)) if anchor else [])
     return found
 
@@ -108,15 +108,19 @@ def _fused_chain(graph: Graph, anchor: Node, op: str) -> list[Node]:
     return [anchor]
 
 
-def _pair_unnamed(graph: Graph, events: Sequence[Event], named: dict[str, Node]) -> dict[str, Node]:
-    """The runtime calls an unnamed node Op_index. Indices follow the file's order, but count nodes that we fold."""
+def _pair_unnamed(graph: Graph, events: Sequence[Event], named: dict[str, Node]) -> dict[str, Node] | None:
+    """The runtime calls an unnamed node Op_index. Indices follow the file's order, but count nodes that we fold.
+
+    None when the model that ran had our ids for names.
+    """
+    unnamed_ops = {node.op for node in graph.nodes if not node.original_name}
     numbered: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for event in events:
         match = re.fullmatch(rf"{re.escape(event.op)}_(\d+)", event.name)
-        if match and event.name not in named:
+        if match and event.name not in named and event.op in unnamed_ops:
             numbered[event.op].append((int(match[1]), event.name))
     if all(name in graph.by_id for found in numbered.values() for _, name in found):
-        return {}
+        return None
     pairs = {}
     for op, found in numbered.items():
         nodes = [node for node in graph.nodes if node.op == op and not node.original_name]

@@ -1,5 +1,7 @@
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from nnstudio.formats.base import Chain, Format
 from nnstudio.formats.gbf80 import BFloat16, Gbf80, exponent_groups
@@ -11,7 +13,7 @@ from nnstudio.graph.operators import Kind
 from nnstudio.progress import Progress
 from nnstudio.targets import rules
 from nnstudio.targets.arithmetic import Arithmetic, Observations
-from nnstudio.targets.base import Target
+from nnstudio.targets.base import LinkFormat, Target
 from nnstudio.targets.mx3 import mapper
 from nnstudio.targets.mx3.cost import stream_bytes
 from nnstudio.targets.mx3.parameters import Mx3Parameters
@@ -87,6 +89,15 @@ class Mx3(Target[Mx3Parameters]):
 
     def simulate(self, workload: Workload, mapping: Mapping) -> Timing:
         return simulate(workload, mapping, self.parameters)
+
+    def link_format(self, workload: Workload, tensor: Tensor) -> LinkFormat:
+        return self.parameters.input_format if tensor in workload.inputs else self.parameters.output_format
+
+    def transfer_formats(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        for pair in itertools.product(("FP32", "BF16", "GBF80"), repeat=2):
+            choice = zip(("input_format", "output_format"), pair, strict=True)
+            if changes := {key: value for key, value in choice if value != getattr(self.parameters, key)}:
+                yield " ".join(f"--set {key}={value}" for key, value in changes.items()), changes
 
     def arithmetic(self, workload: Workload, seen: Observations) -> dict[str, Arithmetic]:
         incoming = {each.name: _transfer(each, self.parameters.input_format) for each in workload.inputs}

@@ -1,0 +1,72 @@
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nnstudio.cli import options
+from nnstudio.cli.terminal import progress_bar
+from nnstudio.compiler.plan import make_plan
+from nnstudio.errors import DoesNotFit, InputError
+from nnstudio.files import write_atomically
+from nnstudio.pipeline.measuring.measured import Measured
+from nnstudio.pipeline.measuring.providers import choose_device
+from nnstudio.pipeline.measuring.steps import measure
+from nnstudio.pipeline.steps import compile_run, load
+from nnstudio.project import REPORT_FILE
+from nnstudio.report import summary
+from nnstudio.report.measured import device_drift_table, measured_lines, measured_summary, measured_table
+
+_SUMMARY_FILE = "measured.json"
+_SLOWEST_SHOWN = 10
+
+
+@click.command("measure")
+@options.together(options.one_model, options.output_folder, options.choosing_device)
+@options.together(options.loading, options.cropping, options.compiling, options.sampling, options.json_output)
+def command(
+    folder: Path | None, provider: str, provider_options: dict[str, str] | None, as_json: bool, **flags: Any
+) -> None:
+    """Time each layer on this machine's CPU or another device, with that device's drift and fallback."""
+    device, settings = choose_device(provider, provider_options), options.settings_from(flags)
+    if folder and (folder / REPORT_FILE).exists():
+        raise InputError(f"{folder} holds a run, whose tables would be replaced. Choose another folder.")
+    with progress_bar() as progress:
+        plan, run = make_plan(load(settings, progress), settings, progress), None
+        with suppress(DoesNotFit):
+            run = compile_run(settings, progress, plan)
+        measured = measure(plan, settings, device, run, progress)
+    report = {
+        "summary": {"model": plan.graph.name, "target": plan.target.name, **measured_summary(measured)},
+        "notes": measured.measurement.notes,
+        "findings": [asdict(measured.end_to_end.finding)] if measured.end_to_end else [],
+    }
+    if folder:
+        _write(measured, summary.as_json(report), folder)
+    click.echo(summary.as_json(report) if as_json else _text(measured))
+    if folder and not as_json:
+        click.echo(f"\nWritten to {folder}")
+
+
+def _write(measured: Measured, report: str, folder: Path) -> None:
+    measured_table(measured).write_csv(folder / "measured.csv")
+    if measured.measurement.drift:
+        device_drift_table(measured).write_csv(folder / "drift.csv")
+    elif (folder / _SUMMARY_FILE).exists():  # an earlier device's would pass for this one's
+        with suppress(OSError):
+            (folder / "drift.csv").unlink()
+    write_atomically(folder / _SUMMARY_FILE, report + "\n")
+
+
+def _text(measured: Measured) -> str:
+    table, target = measured_table(measured), measured.plan.target.name
+    slowest = sorted((row for row in table.rows if row["measured_s"]), key=lambda row: -row["measured_s"])
+    ending = (
+        f"With {target} as the accelerator:\n{summary.finding_text(measured.end_to_end.finding)}"
+        if measured.end_to_end
+        else f"There is no estimate, as the model does not compile for {target}. 'nnstudio compile' says why."
+    )
+    return "\n".join(
+        [*measured_lines(measured), "", replace(table, rows=slowest[:_SLOWEST_SHOWN]).as_text(), "", ending]
+    )
