@@ -17,7 +17,7 @@ from nnstudio.validation import read_versioned, validated
 FORMAT_VERSION = 1
 SUFFIX = ".nnstudio"
 REPORT_FILE, PROJECT_FILE = "report.json", f"run{SUFFIX}"  # in a run's folder
-_PATH_FIELDS = ("dump", "against", "mapping", "data", "labels")
+_PATH_FIELDS = ("timings", "dump", "against", "mapping", "data", "labels")
 _MERGED_FIELDS = (
     "dump_matches",
     "dump_encodings",
@@ -64,7 +64,7 @@ def for_target(settings: Settings, name: str) -> Settings:
     """Drops what only made sense on the previous target."""
     choices = load_target(name).weight_bit_choices
     bits = {layer: value for layer, value in settings.weight_bits.items() if value in choices}
-    return settings.changed(target=name, parameters={}, chips=None, mapping=None, weight_bits=bits)
+    return settings.changed(target=name, parameters={}, chips=None, mapping=None, timings=None, weight_bits=bits)
 
 
 def read_project(path: Path | str) -> Settings:

@@ -103,6 +103,8 @@ class Settings(Frozen):
     dump_matches: dict[str, str] = {}
     dump_encodings: dict[str, Annotated[Encoding, _typed(_encoding_from)]] = {}
 
+    timings: Path | None = None
+
     budgets: Budgets = Budgets()
 
     @property

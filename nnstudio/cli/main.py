@@ -20,7 +20,10 @@ _COMMANDS = (
     "tune",
     "measure",
     "compare",
+    "fit",
+    "rank",
     "export",
+    "read",
     "window",
 )
 

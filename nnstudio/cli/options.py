@@ -7,7 +7,10 @@ from typing import Any
 import click
 
 from nnstudio.accuracy.cache import skipping_cache
+from nnstudio.files import read_text
+from nnstudio.pipeline.vendor_files import read_vendor_text, with_changes, with_reading
 from nnstudio.project import open_settings
+from nnstudio.report.vendor import findings_text, headline
 from nnstudio.settings import ANY, Settings
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -80,6 +83,8 @@ compiling = together(
     click.option("-c", "--chips", metavar="N|min", help="Chips to use, on targets that chain them. Default: 4."),
     click.option("--effort", type=click.Choice(["normal", "hard"]), help="How long to search for a mapping."),
     click.option("--mapping", type=PATH, metavar="FILE", help="Replay a saved mapping, with no search."),
+    click.option("--alls", type=PATH, metavar="FILE", help="Take settings from a model script. Flags override it."),
+    click.option("--timings", type=PATH, metavar="FILE", help="Measured times per layer, to set beside the estimate."),
     click.option("--batch", metavar="N", help="Frames per batch."),
     _keyed("--hpoc", "hpoc", "[OUTPUT=]0-3,7", "High-precision channels of the core's outputs."),
     _keyed("--weight-bits", "weight_bits", "[LAYER=]16", "Weight precision: 4, 8 or 16.", _whole_number),
@@ -125,4 +130,10 @@ dumping = together(
 
 def settings_from(flags: dict[str, Any]) -> Settings:
     given = {key: value for key, value in flags.items() if value is not None}
-    return open_settings(given.pop("models"), given)
+    models, script = given.pop("models"), given.pop("alls", None)
+    settings = open_settings(models, given)
+    if script is None:
+        return settings
+    reading = read_vendor_text(read_text(script), script.name, settings.target, is_required="target" in given)
+    click.echo(f"{script.name}: {headline(reading)}\n{findings_text(reading)}\n", err=True)
+    return with_changes(with_reading(settings, reading), given)

@@ -17,6 +17,7 @@ from nnstudio.document.analyses import Analyses
 from nnstudio.document.events import Event
 from nnstudio.document.history import History
 from nnstudio.document.jobs import Jobs, Post
+from nnstudio.document.timings import ImportedTimings
 from nnstudio.errors import NNStudioError
 from nnstudio.graph.ir import Graph
 from nnstudio.pipeline import steps
@@ -57,6 +58,7 @@ class Document:
         self.pinned: tuple[Record, ...] = ()  # they outlive the model, so that two models can be compared
         self._pin_numbers = itertools.count(1)
         self._reset(None, None)
+        self.timings = ImportedTimings(self)
         self.analyses = Analyses(self)
 
     def _reset(self, settings: Settings | None, project_path: Path | None) -> None:
@@ -306,5 +308,5 @@ def _compute(
     if step is Step.PLAN:
         return make_plan(graph, settings, progress)
     if step is Step.COMPILE or run is None:
-        return steps.compile_run(settings, progress, plan)
+        return steps.compile_run(settings.changed(timings=None), progress, plan)  # `ImportedTimings` reads those
     return steps.add_drift(run, progress, profiled)

@@ -9,6 +9,7 @@ from nnstudio.accuracy.sensitivity import Sensitivity
 from nnstudio.compiler.program import Program
 from nnstudio.findings import Finding
 from nnstudio.pipeline.measuring.measured import Measured
+from nnstudio.pipeline.measuring.measurement import Measurement
 from nnstudio.settings import Settings
 from nnstudio.targets.timing import Timing
 
@@ -24,6 +25,7 @@ class Run:
     speed_findings: tuple[Finding, ...] = ()  # what limits the FPS comes first
     is_explained: bool = False  # the remedies for its speed have been tried
     measured: Measured | None = None  # on this machine, and only when asked for
+    imported: Measurement | None = None  # from the file in `settings.timings`
     drift: Drift | None = field(default=None, metadata=_WITH_DRIFT)
     accuracy_findings: tuple[Finding, ...] = field(default=(), metadata=_WITH_DRIFT)
     diagnosis: tuple[Finding, ...] | None = field(

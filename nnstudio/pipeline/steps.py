@@ -11,8 +11,10 @@ from nnstudio.compiler.compile import compile_plan
 from nnstudio.compiler.plan import make_plan
 from nnstudio.compiler.program import Plan, Program
 from nnstudio.data.samples import load_samples
+from nnstudio.data.timings import Timings, read_timings
 from nnstudio.graph.ir import Graph
 from nnstudio.graph.load import load_graph
+from nnstudio.pipeline.imported_timings import import_timings
 from nnstudio.pipeline.run import Run
 from nnstudio.progress import Progress
 from nnstudio.settings import Settings
@@ -27,10 +29,11 @@ def load(settings: Settings, progress: Progress) -> Graph:
 
 def compile_run(settings: Settings, progress: Progress, plan: Plan | None = None) -> Run:
     """A hard search publishes a Run each time it improves."""
+    timings = read_timings(settings.timings) if settings.timings else None
     plan = plan or make_plan(load(settings, progress), settings, progress)
-    with progress.converting(lambda program: _timed(settings, program)):
+    with progress.converting(lambda program: _timed(settings, program, timings)):
         program = compile_plan(plan, settings, progress)
-    return _timed(settings, program)
+    return _timed(settings, program, timings)
 
 
 def add_drift(run: Run, progress: Progress, earlier: Run | None = None) -> Run:
@@ -59,11 +62,13 @@ def evaluate_if_asked(run: Run, progress: Progress, is_asked: bool | None, metri
     return add_evaluation(run, progress, metric) if is_asked else run
 
 
-def _timed(settings: Settings, program: Program) -> Run:
+def _timed(settings: Settings, program: Program, timings: Timings | None) -> Run:
     timing = simulate(program)
     findings = (
         replace(timing.limit, severity="advice"),
         *waste_findings(program, timing),
         *compile_notes(program, timing),
     )
-    return Run(settings, program, timing, findings)
+    return Run(
+        settings, program, timing, findings, imported=import_timings(timings, program, timing) if timings else None
+    )

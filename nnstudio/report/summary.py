@@ -13,6 +13,7 @@ from nnstudio.report.measured import measured_lines, measured_summary
 from nnstudio.report.metrics import metric_lines, metric_summary
 from nnstudio.report.network import frame_cycles, network_table
 from nnstudio.report.tables import models_table
+from nnstudio.report.timings import timings_lines, timings_summary
 from nnstudio.units import UNKNOWN, format_bytes, format_count, format_db, format_fps, format_time, plural
 
 REPORT_VERSION = 1
@@ -39,6 +40,7 @@ def summary_of(run: Run) -> dict[str, Any]:
         "output_bytes": output_bytes(run),
         "host_macs": program.plan.partition.host_macs,
         **timing.facts,
+        **timings_summary(run),
     }
     if run.measured:
         summary |= measured_summary(run.measured)
@@ -134,6 +136,7 @@ def headlines(run: Run) -> list[str]:
     lines.append(f"Output: {format_bytes(output_bytes(run))} a frame in {plural(len(parts.core.outputs), 'tensor')}")
     if run.measured:
         lines += measured_lines(run.measured)
+    lines += timings_lines(run)
     if run.drift:
         lines.append(drift_line(run))
     if run.current_evaluation:

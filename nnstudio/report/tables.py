@@ -11,6 +11,7 @@ from nnstudio.report.measured import measured_table
 from nnstudio.report.metrics import metrics_table, samples_table
 from nnstudio.report.network import network_table
 from nnstudio.report.table import Column, Row, Table
+from nnstudio.report.timings import with_timings
 from nnstudio.report.utilization import RESOURCES, resources_of
 from nnstudio.simulator.simulate import model_shares
 from nnstudio.targets.timing import Cluster
@@ -86,7 +87,7 @@ def layers_table(run: Run) -> Table:
         Column("weight_bytes", "Weights", format_bytes, "Weight memory at the chosen precision."),
         *map(Column, ("weight_bits", "start_s", *part_keys.values(), "reason", "basis")),
     ]
-    return Table("layers", columns, rows)
+    return with_timings(Table("layers", columns, rows), run)
 
 
 def utilization_table(clusters: Sequence[Cluster]) -> Table:

@@ -1,5 +1,7 @@
 """Find a target by name or file, and apply the user's parameters to it."""
 
+import hashlib
+import json
 from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
@@ -9,10 +11,11 @@ from typing import Any
 from nnstudio.errors import InputError, suggest
 from nnstudio.files import resource_path
 from nnstudio.targets.base import AnyTarget, Description
-from nnstudio.targets.parameters import origin_of
+from nnstudio.targets.parameters import Parameters, origin_of
 from nnstudio.validation import read_versioned, validated
 
 FORMAT_VERSION = 1
+DIGEST_KEY = "fitted_digest"  # in a fitted file: of the numbers that its known error was found with
 # Each family's class in its package's `target` module, and the bundled target that supplies the parameters that a
 # user's file leaves out.
 _FAMILIES = {
@@ -44,7 +47,7 @@ def target_path(name: str) -> Path:
 
 def load_target(name: str, overrides: Mapping[str, Any] | None = None) -> AnyTarget:
     path = target_path(name)
-    description = _read_description(path) if is_target_file(name) else _bundled(name)
+    description, digest = _read_description(path) if is_target_file(name) else (_bundled(name), None)
     if description.family not in _FAMILIES:
         raise InputError(
             f"{path.name}: there is no family '{description.family}'. {suggest(description.family, _FAMILIES)}"
@@ -55,18 +58,27 @@ def load_target(name: str, overrides: Mapping[str, Any] | None = None) -> AnyTar
     parameters = validated(family.parameters_type, values, path.name)
     if overrides:
         parameters = validated(family.parameters_type, {**values, **overrides}, f"Parameters of {description.name}")
-    # The known error holds for the numbers that were validated, and a copied file inherits it unchanged.
-    twins = [_bundled(each) for each in target_names() if _bundled(each).known_error == description.known_error]
-    checked = next((each.parameters for each in twins if each.family == description.family), values)
-    original = validated(family.parameters_type, checked, path.name)
-    facts = [key for key, field in family.parameters_type.model_fields.items() if origin_of(field) != "setting"]
-    return family(description, parameters, any(getattr(parameters, key) != getattr(original, key) for key in facts))
+    if digest is None:
+        # The known error holds for the numbers that were validated, and a copied file inherits it unchanged.
+        twins = [_bundled(each) for each in target_names() if _bundled(each).known_error == description.known_error]
+        checked = next((each.parameters for each in twins if each.family == description.family), values)
+        digest = facts_digest(validated(family.parameters_type, checked, path.name))
+    return family(description, parameters, facts_digest(parameters) != digest)
+
+
+def facts_digest(parameters: Parameters) -> str:
+    """Changes with any parameter that is not the user's to choose."""
+    facts = {key for key, field in type(parameters).model_fields.items() if origin_of(field) != "setting"}
+    text = json.dumps(parameters.model_dump(mode="json", include=facts), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 @cache
 def _bundled(name: str) -> Description:
-    return _read_description(target_path(name))
+    return _read_description(target_path(name))[0]
 
 
-def _read_description(path: Path) -> Description:
-    return validated(Description, read_versioned(path, "target", FORMAT_VERSION), path.name)
+def _read_description(path: Path) -> tuple[Description, str | None]:
+    values = read_versioned(path, "target", FORMAT_VERSION)
+    digest = values.pop(DIGEST_KEY, None)
+    return validated(Description, values, path.name), digest

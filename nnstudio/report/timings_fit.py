@@ -1,0 +1,49 @@
+"""What a fit changed, and how well it holds."""
+
+from dataclasses import asdict
+from typing import Any
+
+from nnstudio.pipeline.fitting import FEWEST_LAYERS, FEWEST_NETWORKS, Fit, Miss, scope_of
+from nnstudio.report.table import Column, Table
+
+
+def constants_table(fit: Fit) -> Table:
+    rows = [
+        {
+            "constant": name,
+            "before": getattr(fit.base.parameters, name),
+            "after": value,
+            "note": "no figure depends on it" if name in fit.untested else "",
+        }
+        for name, value in fit.constants.items()
+    ]
+    numbers = [Column(key, key.title(), "{:.4g}".format) for key in ("before", "after")]
+    return Table("constants", [Column("constant", "Constant"), *numbers, Column("note", "Note")], rows)
+
+
+def fit_lines(fit: Fit) -> list[str]:
+    subjects, fewest = ("layers", FEWEST_LAYERS) if fit.evidence.is_per_layer else ("networks", FEWEST_NETWORKS)
+    return [
+        f"Fitted {fit.base.name} to {scope_of(fit.evidence)}, from {fit.evidence.source}",
+        f"Error before: {_text(fit.before)}",
+        f"Error after, on the same figures: {_text(fit.after)}",
+        f"Error on {subjects} left out of the fit: {_text(fit.held_out)}. This is the new target's known error."
+        if fit.held_out
+        else f"The new target says 'error not known': it takes {fewest} {subjects} to leave some out of the fit.",
+        *fit.evidence.notes,
+    ]
+
+
+def fit_summary(fit: Fit) -> dict[str, Any]:
+    misses = {"before": fit.before, "after": fit.after, "held_out": fit.held_out}
+    return {
+        "base": fit.base.name,
+        "figures": len(fit.evidence.figures),
+        "constants": dict(fit.constants),
+        "untested": fit.untested,
+        "notes": fit.evidence.notes,
+    } | {key: miss and asdict(miss) for key, miss in misses.items()}
+
+
+def _text(miss: Miss) -> str:
+    return f"typically {miss.typical:.2f}×, at worst {miss.worst:.2f}×"
