@@ -44,9 +44,13 @@ def read_text(path: Path) -> str:
         if path.stat().st_size > MAX_TEXT_FILE_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_TEXT_FILE_BYTES >> 20} MiB for text. Check the path.")
         data = path.read_bytes()
+    return as_text(data, str(path))
+
+
+def as_text(data: bytes, source: str) -> str:
     text = _decode(data)
     if "\0" in text:
-        raise InputError(f"{path} is not a text file. Check the path, or save it as UTF-8 text.")
+        raise InputError(f"{source} is not a text file. Check the path, or save it as UTF-8 text.")
     return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
 
 

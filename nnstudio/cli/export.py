@@ -1,3 +1,4 @@
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -5,20 +6,28 @@ import click
 
 from nnstudio.cli import options
 from nnstudio.cli.terminal import progress_bar
-from nnstudio.pipeline.crop_export import export_crop
+from nnstudio.errors import InputError
 from nnstudio.pipeline.emulated_export import EMULATED_FILE, export_emulated
-from nnstudio.pipeline.steps import add_drift, compile_run
+from nnstudio.pipeline.handoff import describe, export_handoff
+from nnstudio.pipeline.steps import compile_run
+from nnstudio.report import summary
 
 
 @click.command("export")
-@options.together(options.one_model, options.required_folder, options.loading, options.cropping, options.compiling)
-@options.emulating
+@options.together(options.several_models, options.required_folder, options.loading, options.cropping, options.compiling)
+@options.together(options.emulating, options.json_output)
 @click.option("--emulated", is_flag=True, help=f"Also write {EMULATED_FILE}: the model in the target's arithmetic.")
-def command(folder: Path, emulated: bool, **flags: Any) -> None:
-    """Write the cropped models."""
+def command(folder: Path, emulated: bool, as_json: bool, **flags: Any) -> None:
+    """Write the cropped models, and what the vendor's tools need."""
     with progress_bar() as progress:
         run = compile_run(options.settings_from(flags), progress)
-        lines = [export_crop(run.program.plan.partition, run.settings, folder, progress).verdict]
+        export = export_handoff(run, folder, progress)
         if emulated:
-            lines.append(export_emulated(add_drift(run, progress), folder / EMULATED_FILE, progress))
-    click.echo("\n".join(lines))
+            try:
+                verdict = export_emulated(run, folder / EMULATED_FILE, progress)
+            except InputError as error:
+                raise InputError(f"The hand-off is in {folder}, but without {EMULATED_FILE}. {error}") from None
+            files = export.files | {EMULATED_FILE: "the whole model in the target's arithmetic"}
+            export = replace(export, files=files, notes=[*export.notes, verdict])
+    report = {"folder": str(folder), "run_against_vendor_tools": False, **asdict(export)}
+    click.echo(summary.as_json(report) if as_json else f"{describe(export)}\n\nWritten to {folder}")

@@ -19,6 +19,7 @@ _COMMANDS = (
     "diagnose",
     "tune",
     "measure",
+    "diff",
     "compare",
     "fit",
     "rank",

@@ -29,7 +29,7 @@ class CropExport:
 
 def export_crop(parts: Partition, settings: Settings, folder: Path, progress: Progress) -> CropExport:
     graph = parts.graph
-    if len(graph.paths) > 1:
+    if len({node.model for node in graph.nodes}) > 1:
         raise InputError("Cropped models are written for one model at a time. Open each by itself.")
     parts.require_complete()
     paths = {name: folder / f"{name}.onnx" for name in parts.parts}

@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+from nnstudio.accuracy.calibration import calibrate, recipe_for
+from nnstudio.accuracy.drift import unrounded
 from nnstudio.accuracy.emulated_model import emulated_model
+from nnstudio.accuracy.network import Network, Recipe
 from nnstudio.accuracy.scores import score
-from nnstudio.accuracy.sensitivity import final_outputs
+from nnstudio.data.samples import Samples, load_samples
 from nnstudio.files import refuse_to_overwrite
 from nnstudio.graph.runtime import Session
 from nnstudio.pipeline.run import Run
@@ -16,17 +19,35 @@ EMULATED_FILE = "emulated.onnx"
 
 def export_emulated(run: Run, path: Path, progress: Progress) -> str:
     """Returns a sentence on how well the file agrees with the emulation."""
-    assert run.drift
-    drift, graph = run.drift, run.program.graph
+    graph = run.program.graph
     refuse_to_overwrite(path, graph.paths)
-    emulated_model(drift.network, drift.recipe, progress).save(path)
+    network, samples, recipe = _emulation(run, progress)
+    emulated_model(network, recipe, progress).save(path)
     progress.report("Checking the file")
-    feeds = drift.samples.items[0].read()
+    feeds = samples.items[0].read()
     actual = Session(path, path.name, progress, optimize=False).run(feeds, progress)
-    names = [name for name in final_outputs(drift) if name in actual]
-    expected = drift.network.forward(feeds, drift.recipe, names, progress)
+    names = [
+        name
+        for name in actual
+        if graph.tensors[name].is_float and graph.tensors[name].is_static and name in graph.producer
+    ]
+    expected = network.forward(feeds, recipe, names, progress)
     levels_db = [score(expected[name], actual[name], actual[name], None).sqnr_db for name in names]
-    written = f"Wrote {path}, for {run.program.target.name} on {drift.samples.label}."
+    written = f"Wrote {path}, for {run.program.target.name} on {samples.label}."
     if not levels_db:
         return f"{written} Its outputs are not values that can be scored, so it was not checked."
     return f"{written} Its outputs against the emulation's, measured on one sample: {format_db(min(levels_db))}."
+
+
+def _emulation(run: Run, progress: Progress) -> tuple[Network, Samples, Recipe]:
+    """Without a drift at hand it only calibrates, since the file needs no layer's score."""
+    if run.drift:
+        return run.drift.network, run.drift.samples, run.drift.recipe
+    plan, settings = run.program.plan, run.settings
+    network, samples = Network(plan.graph, plan.layers), load_samples(plan.graph, settings, progress)
+    recipe = unrounded(plan.core)
+    if settings.rounding:
+        ranges = calibrate(network, samples, plan.target.calibration_percentile, progress)
+        recipe = recipe_for(network, plan.target, run.program.workload, ranges)
+    chosen = plan.layers_named(settings.emulate_only) or recipe
+    return network, samples, {name: each for name, each in recipe.items() if name in chosen}

@@ -17,6 +17,7 @@ from nnstudio.targets.arithmetic import Arithmetic, Observations
 from nnstudio.targets.parameters import Parameters
 from nnstudio.targets.rules import Rule, Verdict, apply_rules
 from nnstudio.targets.timing import Timing
+from nnstudio.targets.vendor import Handoff, HandoffRequest, Reading
 from nnstudio.targets.workload import Mapping, Workload
 from nnstudio.validation import Frozen
 
@@ -59,6 +60,7 @@ class Target(ABC, Generic[P]):
     is_pipelined: ClassVar[bool] = False  # all layers run at once, on hardware that a search shares out
     lists_layers: ClassVar[bool] = False  # its report is a table of the layers' cycles under a Network row
     crops_decoding: ClassVar[bool] = True  # whether autocrop leaves a detector's decoding on the host
+    hands_off_several_models: ClassVar[bool] = False  # the vendor's compiler takes them together
 
     def __init__(self, description: Description, parameters: P, is_edited: bool = False) -> None:
         self.description, self.parameters, self.is_edited = description, parameters, is_edited
@@ -151,6 +153,14 @@ class Target(ABC, Generic[P]):
     @abstractmethod
     def output_bytes(self, workload: Workload, output: Tensor) -> int:
         """What one frame of `output` puts on the link."""
+
+    @abstractmethod
+    def hand_off(self, request: HandoffRequest) -> Handoff:
+        """What the vendor's tools need beside the cropped models."""
+
+    def read_vendor_text(self, text: str) -> Reading | None:
+        """None if it is no file of this vendor's tools. Raises InputError if it is one, but faulty."""
+        return None
 
 
 AnyTarget = Target[Any]

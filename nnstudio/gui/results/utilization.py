@@ -1,25 +1,31 @@
-"""How full each cluster is: the heatmap, beside the same figures as a table."""
+"""How full each cluster is: the heatmap, beside the same figures as a table. They are ours, or the vendor's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from PySide6.QtWidgets import QFrame, QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QApplication, QFrame, QScrollArea, QSizePolicy, QWidget
 
 from nnstudio.document.document import Document
+from nnstudio.files import as_text
 from nnstudio.gui.panel import Panel, side_by_side
-from nnstudio.gui.plots.base import caption_of, save_slide
+from nnstudio.gui.plots.base import Caption, caption_of, save_slide
 from nnstudio.gui.plots.heatmap import Heatmap
+from nnstudio.gui.results.vendor_notes import VendorNotes
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.table_view import TableView
 from nnstudio.gui.theme import LIGHT
-from nnstudio.gui.widgets import Choice, ElidedLabel, column, label
+from nnstudio.gui.widgets import Action, Choice, ElidedLabel, column, icon_button, label, restyle
 from nnstudio.pipeline.run import Run
+from nnstudio.pipeline.vendor_files import read_vendor_text
+from nnstudio.report import vendor
 from nnstudio.report.table import Row, Table
 from nnstudio.report.tables import utilization_table
 from nnstudio.report.utilization import RESOURCES, resources_of, with_totals
 from nnstudio.targets.timing import Cluster
+from nnstudio.targets.vendor import Reading
 
 _MOST_COLUMNS_AT_FIRST = 20
+_PASTE_HELP = "Show the utilization table, or the model script, that is on the clipboard"
 
 
 class UtilizationPanel(Panel):
@@ -31,33 +37,83 @@ class UtilizationPanel(Panel):
         self.group_choice = Choice(self._show_chosen, tip="The chip or context to show")
         self.resource_choice = Choice(self._show_chosen, tip="The resource that the heatmap shows")
         self.meaning = ElidedLabel(role="muted")
+        self.notes = VendorNotes(document)
+        self.paste_button = icon_button("content-paste", _PASTE_HELP, self.paste, "Paste")
+        self.source_choice = Choice(self._choose_source, [("Our estimate", False), ("The vendor's file", True)])
+        self._imported: Reading | None = None
+        self._prefers_imported = False
         self._listed: dict[tuple[str, str], Cluster] = {}
         self._clicked: Cluster | None = None
         self.heatmap.cluster_chosen.connect(self._select)
-        self.table_view.row_chosen.connect(lambda row: self._select(self._cluster_of(row)))
-        for tool in (self.group_choice, self.resource_choice, self.table_view.filter_box, self.meaning):
+        self.table_view.row_chosen.connect(self._select_row)
+        choices = (self.source_choice, self.group_choice, self.resource_choice)
+        for tool in (self.paste_button, *choices, self.table_view.filter_box, self.meaning):
             self.tools.addWidget(tool)
-        for choice in (self.group_choice, self.resource_choice):
+        for choice in choices:
             choice.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         scroller = QScrollArea(widgetResizable=True)
         scroller.setFrameShape(QFrame.Shape.NoFrame)
         scroller.setWidget(self.heatmap)
-        self.body.addWidget(side_by_side(scroller, self.table_view))
+        self._figures = side_by_side(scroller, self.table_view)
+        whole = side_by_side(self._figures, self.notes)
+        whole.setSizes([7200, 2800])
+        self.body.addWidget(whole)
+
+    @property
+    def reading(self) -> Reading | None:
+        """The vendor's file, while it is shown in place of the estimate."""
+        return self._imported if self._prefers_imported or self.document.run is None else None
+
+    def paste(self) -> None:
+        text = QApplication.clipboard().text()
+        self.read(lambda: as_text(text.encode(errors="replace"), "The clipboard"), "The clipboard")
+
+    def read(self, get_text: Callable[[], str], source: str) -> None:
+        def show(reading: Reading) -> None:
+            self._imported = reading
+            self._choose_source(True)
+
+        target = self.document.settings.target if self.document.settings else None
+        self.document.jobs.start("import", lambda _: read_vendor_text(get_text(), source, target), show)
+
+    def source(self) -> object:
+        return self.document.run, self.reading
+
+    def empty_message(self) -> str:
+        return "" if self.reading else super().empty_message()
+
+    def empty_action(self) -> Action | None:
+        return "Paste a vendor's table", self.paste
+
+    def stale_message(self) -> str:
+        return "" if self.reading else super().stale_message()
 
     def refresh(self) -> None:
-        if (run := self.document.run) is None:
-            return
-        groups = list(dict.fromkeys(each.group for each in run.timing.clusters))
-        resources = resources_of(run.timing.clusters)
+        run, reading, clusters = self.document.run, self.reading, self._clusters()
+        self.source_choice.setVisible(bool(run and self._imported))
+        self.source_choice.show_value(reading is not None)
+        self.notes.setVisible(reading is not None)
+        self.has_picture = not reading or bool(clusters)  # a script has no figures
+        for widget in (self._figures, self.table_view.filter_box, self.csv_button):
+            widget.setVisible(self.has_picture)
+        groups = list(dict.fromkeys(each.group for each in clusters))
+        resources = resources_of(clusters)
         # Many contexts at once would leave no room for the numbers, so those open on the first.
         is_crowded = len(groups) * len(resources) > _MOST_COLUMNS_AT_FIRST
         _offer(self.group_choice, "All", groups, groups[0] if is_crowded else "")
         _offer(self.resource_choice, "All resources", resources, "")
-        self.meaning.setText(f"Estimated. {run.program.target.utilization_meaning}")
+        restyle(self.meaning, "role", "heading" if reading else "muted")
+        if reading:
+            self.meaning.setText(vendor.headline(reading))
+            self.notes.show_reading(reading)
+        elif run:
+            self.meaning.setText(f"Estimated. {run.program.target.utilization_meaning}")
         self.heatmap.theme = current_theme()
         self._show_chosen()
 
     def show_selection(self) -> None:
+        if self.reading:  # the vendor's table names no layers
+            return
         layers = self.document.selected_layers
         self.heatmap.show_selection(layers)
         # A layer may span clusters; the row that was clicked stays the only one marked, so that arrow keys go on.
@@ -66,45 +122,80 @@ class UtilizationPanel(Panel):
         self.table_view.mark_rows(lambda row: self._cluster_of(row) in marked)
 
     def table(self) -> Table | None:
+        if self.reading:
+            return vendor.allocation_table(self.reading)
         return utilization_table(self.document.run.timing.clusters) if self.document.run else None
 
     def save_picture(self, path: Path) -> None:
-        if run := self.document.run:
+        if self.reading:
+            save_vendor_picture(self.reading, path, self.group_choice.value, self._resources())
+        elif run := self.document.run:
             save_utilization_picture(run, path, self.group_choice.value, self._resources())
 
     def _resources(self) -> Sequence[str]:
         return [self.resource_choice.value] if self.resource_choice.value else RESOURCES
 
+    def _clusters(self) -> Sequence[Cluster]:
+        if self.reading:
+            return self.reading.clusters
+        return self.document.run.timing.clusters if self.document.run else ()
+
+    def _choose_source(self, is_imported: bool) -> None:
+        self._prefers_imported = is_imported
+        self.update_view()
+
     def _show_chosen(self, _: str = "") -> None:
-        if run := self.document.run:
-            clusters = _clusters_of(run, self.group_choice.value)
+        clusters = _in_group(self._clusters(), self.group_choice.value)
+        self.heatmap.show_clusters(clusters, self._resources())
+        if self.reading and clusters:
+            self.table_view.show_table(vendor.allocation_table(self.reading, self.group_choice.value))
+        elif not self.reading:
             listed = with_totals(clusters)
             self._listed, self._clicked = {(each.group, each.name): each for each in listed}, None
-            self.heatmap.show_clusters(clusters, self._resources())
             self.table_view.show_table(utilization_table(listed))
             self.show_selection()
 
     def _cluster_of(self, row: Row) -> Cluster:
         return self._listed[row["group"], row["cluster"]]
 
+    def _select_row(self, row: Row) -> None:
+        if not self.reading:
+            self._select(self._cluster_of(row))
+
     def _select(self, cluster: Cluster) -> None:
+        if self.reading:
+            return
         self._clicked = cluster
         self.document.select_layers(cluster.layers)
         self.show_selection()
 
 
 def save_utilization_picture(run: Run, path: Path, group: str = "", resources: Sequence[str] = RESOURCES) -> None:
+    page = _page(_in_group(run.timing.clusters, group), resources, run.program.target.utilization_meaning)
+    save_slide(page, path, caption_of(run, _title(group)))
+
+
+def save_vendor_picture(reading: Reading, path: Path, group: str = "", resources: Sequence[str] = RESOURCES) -> None:
+    page = _page(_in_group(reading.clusters, group), resources, " ".join(reading.warnings))
+    save_slide(page, path, Caption(_title(group), f"{reading.target} · {vendor.BASIS}"))
+
+
+def _title(group: str) -> str:
+    return f"Utilization per cluster{group and f' of {group}'} (%)"
+
+
+def _page(clusters: Sequence[Cluster], resources: Sequence[str], footnote: str) -> QWidget:
     heatmap, page = Heatmap(), QWidget()
-    heatmap.show_clusters(_clusters_of(run, group), resources)
-    meaning = label(run.program.target.utilization_meaning, wrap=True)
+    heatmap.show_clusters(clusters, resources)
+    meaning = label(footnote, wrap=True)
     meaning.setStyleSheet(f"color: {LIGHT.muted}")
     page.setLayout(layout := column(meaning))
     layout.insertWidget(0, heatmap, 1)
-    save_slide(page, path, caption_of(run, f"Utilization per cluster{group and f' of {group}'} (%)"))
+    return page
 
 
-def _clusters_of(run: Run, group: str) -> list[Cluster]:
-    return [each for each in run.timing.clusters if group in ("", each.group)]
+def _in_group(clusters: Sequence[Cluster], group: str) -> list[Cluster]:
+    return [each for each in clusters if group in ("", each.group)]
 
 
 def _offer(choice: Choice, everything: str, names: Sequence[str], default: str) -> None:

@@ -15,6 +15,7 @@ from nnstudio.gui.pictures import Prepared, draw_pictures, prepare_pictures
 from nnstudio.gui.theme import LIGHT
 from nnstudio.pipeline.crop_export import CropExport, export_crop
 from nnstudio.pipeline.emulated_export import EMULATED_FILE, export_emulated
+from nnstudio.pipeline.handoff import NOT_RUN, README_FILE, HandoffExport, export_handoff
 from nnstudio.pipeline.speed import explain_speed
 from nnstudio.progress import Progress
 from nnstudio.report.folder import write_run
@@ -51,6 +52,16 @@ class Exports:
             document.jobs.start(
                 _CHANNEL, lambda progress: export_crop(plan.partition, settings, folder, progress), tell
             )
+
+    def handoff(self) -> None:
+        document, run = self._document, self._document.run
+        if run and (folder := file_dialogs.ask_folder(self._parent, "Export for the vendor's tools into")):
+
+            def tell(written: HandoffExport) -> None:
+                missing = f" {README_FILE} lists what is still missing." if written.missing else ""
+                document.noticed.emit(f"Wrote {format_names(written.files, 12)} to {folder}. {NOT_RUN}{missing}")
+
+            document.jobs.start(_CHANNEL, partial(export_handoff, run, folder), tell)
 
     def emulated(self) -> None:
         document = self._document

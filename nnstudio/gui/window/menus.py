@@ -10,9 +10,11 @@ from PySide6.QtWidgets import QMenu, QMessageBox
 
 from nnstudio.document import cropping
 from nnstudio.gui.results.findings import DIAGNOSE_HELP, FindingsPanel
+from nnstudio.gui.results.measured import MEASURE_HELP, MeasuredPanel
 from nnstudio.gui.results.targets import TargetsPanel
 from nnstudio.gui.style import icon, prefer_theme, preferred_theme
 from nnstudio.gui.widgets import plain_tooltip
+from nnstudio.gui.window import imports
 
 if TYPE_CHECKING:
     from nnstudio.gui.window.studio import Studio
@@ -88,11 +90,15 @@ class Menus:
         recent.aboutToShow.connect(partial(self._fill_recent, recent))
         self._add(menu, "Re&load the model", self._document.reload, "F5", self._is_open)
         menu.addSeparator()
+        self._add(menu, "&Import a vendor's file…", partial(imports.ask_and_import, self._studio))
+        self._add(menu, "&Paste a vendor's table", partial(imports.paste, self._studio), "Ctrl+Shift+V")
+        menu.addSeparator()
         self._add(menu, "&Save project", files.save, _Key.Save, self._is_open)
         self._add(menu, "Save project &as…", files.save_as, "Ctrl+Shift+S", self._is_open)
         self.export = export = menu.addMenu("&Export")
         self._add(export, "&Everything: tables, pictures, report…", exports.everything, "Ctrl+E", self._has_run)
         self._add(export, "&Cropped models…", exports.cropped_models, "", lambda: self._document.current_plan)
+        self._add(export, "For the &vendor's tools…", exports.handoff, "", self._has_run)
         self._add(export, "E&mulated model, as ONNX…", exports.emulated, "", self._has_run)
         export.addSeparator()
         self._add(export, "&Graph as PNG or SVG…", exports.drawing, "", self._is_open)
@@ -150,6 +156,8 @@ class Menus:
         self._add(menu, "&Pin this run", partial(self._show_and_run, "Runs", document.pin), "Ctrl+P", self._has_run)
         compile_all = partial(self._show_and_run, "Targets", self._studio.panel(TargetsPanel).compile_all)
         self._add(menu, "Compile for &all targets", compile_all, "Ctrl+Shift+B", self._is_open)
+        measure = partial(self._show_and_run, "Measured", self._studio.panel(MeasuredPanel).measure)
+        self._add(menu, "M&easure on this machine", measure, "", self._is_open, tip=MEASURE_HELP)
         menu.addSeparator()
         self._add(menu, "Save the &mapping…", self._studio.exports.mapping, "", self._has_run)
         self._add(menu, "&Replay a saved mapping…", self._studio.files.ask_and_replay, "", self._is_open)

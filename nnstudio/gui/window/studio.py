@@ -13,6 +13,7 @@ from nnstudio.gui.results.diff import DiffPanel
 from nnstudio.gui.results.drift import DriftPanel
 from nnstudio.gui.results.findings import FindingsPanel
 from nnstudio.gui.results.latency import LatencyPanel
+from nnstudio.gui.results.measured import MeasuredPanel
 from nnstudio.gui.results.outputs import OutputsPanel
 from nnstudio.gui.results.predictions import PredictionsPanel
 from nnstudio.gui.results.runs import RunsPanel
@@ -27,8 +28,10 @@ from nnstudio.gui.window.exports import Exports
 from nnstudio.gui.window.files import Files
 from nnstudio.gui.window.menus import Menus
 from nnstudio.gui.window.messages import Messages
+from nnstudio.gui.window.recovery import Recovery
 from nnstudio.gui.window.status import StatusBar
 from nnstudio.gui.window.toolbar import Toolbar
+from nnstudio.gui.window.watch import ModelWatch
 from nnstudio.gui.window.welcome import Welcome
 
 _PANELS: tuple[type[Panel], ...] = (
@@ -40,6 +43,7 @@ _PANELS: tuple[type[Panel], ...] = (
     PredictionsPanel,
     FindingsPanel,
     TunePanel,
+    MeasuredPanel,
     RunsPanel,
     TargetsPanel,
 )
@@ -55,6 +59,8 @@ class Studio:
         self.document = document = make_document()
         self.messages = Messages(document)
         self.files = Files(shell, document, self.messages)
+        self.watch = ModelWatch(shell, document, self.messages)
+        self.recovery = Recovery(shell, document, self.files, self.messages.recovery)
         self.graph = GraphPane(document)
         self.exports = Exports(shell, document, self.graph)
         self.setup, self.inspector = SetupPanel(document), Inspector(document)
@@ -85,6 +91,8 @@ class Studio:
         return next(each for each in self.panels.values() if isinstance(each, kind))
 
     def show_panel(self, title: str) -> None:
+        if not self._has_model:
+            self.reset_layout()  # the docks have no place yet
         self.docks[-1].show()
         self.tabs.setCurrentWidget(self.panels[title])
 
@@ -117,4 +125,6 @@ class Studio:
     def _close(self) -> None:
         if self._has_model:
             QSettings().setValue(_LAYOUT, self.shell.saveState())
+        self.watch.stop()
         self.document.jobs.close()
+        self.recovery.close()

@@ -12,12 +12,14 @@ from nnstudio.progress import Progress
 from nnstudio.targets.arithmetic import Arithmetic, Observations
 from nnstudio.targets.base import Configuration, Target
 from nnstudio.targets.dlhdl import rules
+from nnstudio.targets.dlhdl.handoff import hand_off
 from nnstudio.targets.dlhdl.parameters import ConvThreads, DlhdlParameters, FcThreads
 from nnstudio.targets.dlhdl.resources import resources_of
 from nnstudio.targets.dlhdl.simulate import simulate
 from nnstudio.targets.encodings import integer_arithmetic
 from nnstudio.targets.rules import HOST, POOLING_KINDS, Rule
 from nnstudio.targets.timing import Timing
+from nnstudio.targets.vendor import Handoff, HandoffRequest
 from nnstudio.targets.workload import Mapping, Workload
 from nnstudio.units import format_shape
 
@@ -116,6 +118,9 @@ class Dlhdl(Target[DlhdlParameters]):
         return found | {
             layer.name: replace(found[layer.name], weights=weights) for layer in integer if layer.has_kernel
         }
+
+    def hand_off(self, request: HandoffRequest) -> Handoff:
+        return hand_off(request, self.parameters)
 
     def output_bytes(self, workload: Workload, output: Tensor) -> int:
         writer = workload.producer.get(output.name)

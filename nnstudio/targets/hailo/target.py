@@ -13,11 +13,15 @@ from nnstudio.targets.arithmetic import Arithmetic, Observations
 from nnstudio.targets.base import Target
 from nnstudio.targets.encodings import integer_arithmetic
 from nnstudio.targets.hailo import mapper
+from nnstudio.targets.hailo.handoff import hand_off
 from nnstudio.targets.hailo.parameters import RESOURCES, HailoParameters
 from nnstudio.targets.hailo.precision import layer_bits, tensor_bytes, weight_bits
+from nnstudio.targets.hailo.script import read_script
 from nnstudio.targets.hailo.simulate import simulate
+from nnstudio.targets.hailo.utilization_log import read_utilization
 from nnstudio.targets.rules import Rule, Verdict
 from nnstudio.targets.timing import Timing
+from nnstudio.targets.vendor import Handoff, HandoffRequest, Reading
 from nnstudio.targets.workload import Mapping, Workload
 
 _CORE = "clusters"
@@ -99,6 +103,12 @@ class Hailo(Target[HailoParameters]):
             )
             for layer in workload.layers
         }
+
+    def hand_off(self, request: HandoffRequest) -> Handoff:
+        return hand_off(request, self.parameters, self.name)
+
+    def read_vendor_text(self, text: str) -> Reading | None:
+        return read_utilization(text, self.parameters, self.name) or read_script(text, self.parameters, self.name)
 
     def output_bytes(self, workload: Workload, output: Tensor) -> int:
         return tensor_bytes(workload, output)

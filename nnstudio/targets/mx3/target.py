@@ -16,10 +16,12 @@ from nnstudio.targets.arithmetic import Arithmetic, Observations
 from nnstudio.targets.base import LinkFormat, Target
 from nnstudio.targets.mx3 import mapper
 from nnstudio.targets.mx3.cost import stream_bytes
+from nnstudio.targets.mx3.handoff import hand_off
 from nnstudio.targets.mx3.parameters import Mx3Parameters
 from nnstudio.targets.mx3.simulate import simulate
 from nnstudio.targets.rules import Rule, Verdict
 from nnstudio.targets.timing import Timing
+from nnstudio.targets.vendor import Handoff, HandoffRequest
 from nnstudio.targets.workload import Mapping, Workload
 
 _MAC, _ALU = "MAC cores", "ALU cores"
@@ -33,6 +35,7 @@ class Mx3(Target[Mx3Parameters]):
     )
     precision_meaning = "Each chosen channel gets an exponent to itself. It costs output bytes."
     is_pipelined = True
+    hands_off_several_models = True
 
     @property
     def chip_counts(self) -> range:
@@ -118,6 +121,9 @@ class Mx3(Target[Mx3Parameters]):
 
     def scale_groups(self, output: Tensor, chosen: tuple[int, ...]) -> list[list[int]]:
         return exponent_groups(output.channels, chosen)
+
+    def hand_off(self, request: HandoffRequest) -> Handoff:
+        return hand_off(request, self.parameters, self.weight_bit_choices[0])
 
     def output_bytes(self, workload: Workload, output: Tensor) -> int:
         return stream_bytes(output, self.parameters.output_format, workload.hpoc.get(output.name, ()))

@@ -16,12 +16,14 @@ from nnstudio.targets.arithmetic import Arithmetic, Observations
 from nnstudio.targets.base import Target
 from nnstudio.targets.myriadx import placement
 from nnstudio.targets.myriadx.cost import VALUE_BYTES
+from nnstudio.targets.myriadx.handoff import hand_off
 from nnstudio.targets.myriadx.parameters import MyriadXParameters
 from nnstudio.targets.myriadx.placement import NCE
 from nnstudio.targets.myriadx.scaling import weight_shifts
 from nnstudio.targets.myriadx.simulate import NO_PRECISION_CHOICE, ddr_footprint_bytes, simulate
 from nnstudio.targets.rules import Rule, Verdict, apply_rules
 from nnstudio.targets.timing import Timing
+from nnstudio.targets.vendor import Handoff, HandoffRequest
 from nnstudio.targets.workload import Mapping, Workload
 from nnstudio.units import format_bytes
 
@@ -89,6 +91,9 @@ class MyriadX(Target[MyriadXParameters]):
 
     def scale_groups(self, output: Tensor, chosen: tuple[int, ...]) -> list[list[int]]:
         return [[channel] for channel in range(output.channels)]
+
+    def hand_off(self, request: HandoffRequest) -> Handoff:
+        return hand_off(request, self.parameters)
 
     def output_bytes(self, workload: Workload, output: Tensor) -> int:
         return output.size * VALUE_BYTES

@@ -12,6 +12,7 @@ from nnstudio.targets.arithmetic import Arithmetic, Observations
 from nnstudio.targets.base import Target
 from nnstudio.targets.encodings import integer_arithmetic
 from nnstudio.targets.rules import MATRIX_KINDS, Rule, Verdict, apply_rules
+from nnstudio.targets.snapdragon.handoff import hand_off
 from nnstudio.targets.snapdragon.notes import FALLBACK, notes, sufficient_runtimes
 from nnstudio.targets.snapdragon.operators import rules_of
 from nnstudio.targets.snapdragon.parameters import CPU, DSP, SnapdragonParameters
@@ -19,6 +20,7 @@ from nnstudio.targets.snapdragon.placement import Placement
 from nnstudio.targets.snapdragon.schedule import schedule, stored_bytes
 from nnstudio.targets.snapdragon.utilization import clusters
 from nnstudio.targets.timing import Timing
+from nnstudio.targets.vendor import Handoff, HandoffRequest
 from nnstudio.targets.workload import Mapping, Workload
 
 
@@ -100,6 +102,9 @@ class Snapdragon(Target[SnapdragonParameters]):
                 outputs={each.name: Float16() for each in layer.outputs if each.is_float},
             )
         return {layer.name: found.get(layer.name, Arithmetic()) for layer in workload.layers}
+
+    def hand_off(self, request: HandoffRequest) -> Handoff:
+        return hand_off(request, self.parameters, self.weight_bit_choices[0])
 
     def output_bytes(self, workload: Workload, output: Tensor) -> int:
         return stored_bytes(output, Placement.as_judged(workload, self.parameters))

@@ -1,0 +1,149 @@
+"""The settings in a model script (.alls), and what it holds that has no counterpart here."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+from nnstudio.errors import InputError
+from nnstudio.settings import ANY
+from nnstudio.targets.hailo.parameters import RESOURCES, HailoParameters
+from nnstudio.targets.hailo.script_calls import Call, has_calls, read_calls
+from nnstudio.targets.vendor import Ignored, Reading
+from nnstudio.targets.vendor_text import one_line
+from nnstudio.units import parse_channels, plural
+from nnstudio.validation import validated
+
+PRECISION_MODES = {"a8_w8": 8, "a8_w4": 4, "a16_w16": 16}
+EVERY_LAYER = "{*}"
+ONNX_NOTE, TARGET_NOTE = "# ONNX:", "# Target:"  # comments that an export writes, so that it can be read back
+_EFFORTS = {"0": "normal", "1": "normal", "2": "hard", "max": "hard"}
+_CAPS = [f"max_{resource}_utilization" for resource in RESOURCES]
+_NOT_MODELLED = "nnstudio has no such setting"
+
+
+def read_script(text: str, chip: HailoParameters, target_name: str) -> Reading | None:
+    if not has_calls(text):
+        return None
+    script = _Script(chip)
+    for call in read_calls(text):
+        try:
+            script.take(call)
+        except InputError as error:
+            raise InputError(f"line {call.line}: {error}") from None
+    written_for = re.search(rf"^{TARGET_NOTE} (.*\S)", text, re.MULTILINE)
+    marked = f"Read from {plural(script.marked, 'marked comment')} too, which the vendor's compiler skips."
+    return Reading(
+        target_name,
+        script.changes,
+        ignored=tuple(script.ignored),
+        warnings=(marked,) if script.marked else (),
+        misfit=int(bool(written_for and written_for[1] != one_line(target_name))),
+    )
+
+
+class _Script:
+    def __init__(self, chip: HailoParameters) -> None:
+        self._chip = chip
+        self.changes: dict[str, Any] = {}
+        self.ignored: list[Ignored] = []
+        self.marked = 0
+
+    def take(self, call: Call) -> None:
+        """Each reader removes the keywords that it has used."""
+        readers: dict[str, Callable[[Call], str | None]] = {
+            "resources_param": self._resources,
+            "performance_param": self._performance,
+            "context_switch_param": self._contexts,
+            "normalization": self._normalization,
+            "quantization_param": self._precision,
+        }
+        if call.name in readers:
+            reason = readers[call.name](call)
+        elif call.name.rpartition(".")[2] in readers:
+            reason = "it is for one context or network, and nnstudio's settings hold for all"
+        else:
+            reason = _NOT_MODELLED if call.name else "it is not a call"
+        if reason:
+            self.ignored.append(Ignored(call.line, call.text, reason))
+            return
+        self.marked += call.is_marked
+        for key, value in call.keywords.items():
+            why = "it is a goal, for which there is --budget min_fps=N" if key == "fps" else _NOT_MODELLED
+            self.ignored.append(Ignored(call.line, f"{call.name}({key}={value})", why))
+
+    def _resources(self, call: Call) -> None:
+        _require_keywords(call)
+        if "max_utilization" in call.keywords:
+            call.keywords.update(dict.fromkeys(_CAPS, call.keywords.pop("max_utilization")) | call.keywords)
+        self._set_parameters(call, {key: call.keywords.pop(key) for key in _CAPS if key in call.keywords})
+
+    def _contexts(self, call: Call) -> None:
+        _require_keywords(call)
+        if "mode" in call.keywords:
+            self._set_parameters(call, {"context_mode": call.keywords.pop("mode").lower()})
+
+    def _set_parameters(self, call: Call, values: dict[str, str]) -> None:
+        checked = validated(HailoParameters, dict(self._chip) | values, call.name)
+        for key in values:
+            self.changes.setdefault("parameters", {})[key] = getattr(checked, key)
+
+    def _performance(self, call: Call) -> None:
+        _require_keywords(call)
+        if (level := call.keywords.pop("compiler_optimization_level", None)) is not None:
+            if level.lower() not in _EFFORTS:
+                raise InputError(f"compiler_optimization_level is '{level}'. Choose from: {', '.join(_EFFORTS)}.")
+            self.changes["effort"] = _EFFORTS[level.lower()]
+
+    def _normalization(self, call: Call) -> str | None:
+        if len(call.positional) < 2:
+            return "it is not written as normalization([mean], [std])"
+        found = {"mean": _numbers(call.positional[0]), "std": _numbers(call.positional[1])}
+        if 0 in found["std"]:
+            raise InputError("std is 0, and pixels are divided by it. Use 1 to leave them as they are.")
+        if any(self.changes.get(key, value) != value for key, value in found.items()):
+            return "nnstudio has one mean and std for all inputs, and took the first"
+        self.changes |= found
+        return None
+
+    def _precision(self, call: Call) -> str | None:
+        bits = PRECISION_MODES.get(call.keywords.pop("precision_mode", "").lower())
+        if bits is None:
+            return f"only a precision_mode of {', '.join(PRECISION_MODES)} is emulated"
+        origin = _onnx_origin(call.comment)
+        if "output" in origin and "channels" in origin and bits == 16:
+            self.changes.setdefault("hpoc", {})[origin["output"]] = parse_channels(origin["channels"])
+        elif "node" in origin:
+            self.changes.setdefault("weight_bits", {})[origin["node"]] = bits
+        elif ["".join(each.split()) for each in call.positional] == [EVERY_LAYER]:
+            self.changes["weight_bits"] = {ANY: bits}
+        else:
+            return f"these are the vendor's layer names; name the ONNX nodes with --weight-bits NODE={bits}"
+        return None
+
+
+def _require_keywords(call: Call) -> None:
+    if call.positional:
+        raise InputError(
+            f"'{call.positional[0][:40]}' in {call.name} has no name. Write KEY=VALUE, with a point in decimals."
+        )
+
+
+def _numbers(text: str) -> tuple[float, ...]:
+    """One number stands for a list of equal ones, as it does in the settings."""
+    try:
+        numbers = tuple(float(each) for each in text.strip("[](), ").split(","))
+    except ValueError:
+        numbers = (math.nan,)
+    if not all(map(math.isfinite, numbers)):
+        raise InputError(f"'{text[:60]}' is not a list of numbers. Write it like [123.7, 116.3, 103.5].")
+    return numbers[:1] if len(set(numbers)) == 1 else numbers
+
+
+def _onnx_origin(comment: str) -> dict[str, str]:
+    try:
+        found = json.loads(comment.removeprefix(ONNX_NOTE))
+    except (ValueError, RecursionError):
+        return {}
+    return {key: value for key, value in found.items() if isinstance(value, str)} if isinstance(found, dict) else {}

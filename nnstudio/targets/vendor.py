@@ -1,0 +1,76 @@
+"""What a family writes for its vendor's tools, and what it makes of their files."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from nnstudio.graph.crop import Partition
+from nnstudio.settings import ANY, Settings
+from nnstudio.targets.timing import Cluster
+from nnstudio.targets.workload import Workload
+
+
+@dataclass(frozen=True, eq=False)
+class HandoffRequest:
+    settings: Settings
+    partition: Partition
+    workload: Workload
+    cores: Mapping[str, str]  # each model's core file, relative to the folder, by `Node.model` and in order
+
+    @property
+    def core(self) -> str:
+        """For a vendor that takes one model."""
+        return next(iter(self.cores.values()))
+
+    def weight_bits(self, usual: int) -> tuple[int, dict[str, int]]:
+        """The default, and the layers that differ from it. `usual` is the target's own default."""
+        default, bits = self.settings.weight_bits.get(ANY, usual), self.workload.weight_bits
+        layers = self.workload.layers
+        return default, {
+            each.name: bits[each.name] for each in layers if bits[each.name] != (default if each.has_kernel else usual)
+        }
+
+
+@dataclass(frozen=True)
+class VendorFile:
+    name: str
+    purpose: str
+    text: str
+
+
+@dataclass
+class Handoff:
+    files: list[VendorFile] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)  # what the user has yet to supply
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """A row of the vendor's utilization table."""
+
+    cluster: Cluster
+    units: Mapping[str, tuple[int, int]]  # by resource: how many are taken, of how many
+
+
+@dataclass(frozen=True)
+class Ignored:
+    line: int
+    text: str
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    target: str  # the target that read it
+    changes: Mapping[str, Any]  # of Settings; dictionaries add to what is there
+    allocations: tuple[Allocation, ...] = ()  # none in a script
+    totals: tuple[Allocation, ...] = ()  # one for each group
+    ignored: tuple[Ignored, ...] = ()
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    misfit: int = 0  # signs that the file is about another chip of the family
+
+    @property
+    def clusters(self) -> list[Cluster]:
+        return [each.cluster for each in self.allocations]

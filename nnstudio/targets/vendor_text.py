@@ -1,0 +1,67 @@
+"""Names from a model, written so that no shell, script or MATLAB file takes them for anything else."""
+
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+UNTESTED = "Written by nnstudio, and not run against the vendor's tools."
+FILL_IN = "# FILL IN:"  # marks a line that needs a name which only the vendor's parser knows
+
+
+def one_line(value: Any) -> str:
+    """JSON in which any script stays legible, while nothing can end the line or hide in it."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in text)
+
+
+def json_file(value: Any) -> str:
+    """ASCII, since the vendor's tool may read it in any locale."""
+    return json.dumps(value, indent=2) + "\n"
+
+
+def shell_script(program: str, options: Mapping[str, Sequence[str]]) -> str:
+    """Runs in its own folder, and passes further arguments on."""
+    lines = [f"exec {program}"]
+    for flag, values in options.items():
+        # Quotes do not stop a program from taking a leading dash for another flag.
+        is_dashed = len(values) == 1 and values[0].startswith("-")
+        lines.append(shlex.join([f"{flag}={values[0]}"] if is_dashed else [flag, *values]))
+    command = " \\\n    ".join([*lines, '"$@"'])
+    return f'#!/bin/sh\n# {UNTESTED}\nCDPATH= cd -- "$(dirname -- "$0")" || exit\n{command}\n'
+
+
+def named_settings(values: Mapping[str, Any], *more_lines: str) -> str:
+    lines = [f"{key} = {one_line(value)}" for key, value in values.items()]
+    return "\n".join(
+        [f"# {UNTESTED}", "# Named settings to carry over; they are not commands.", *lines, *more_lines, ""]
+    )
+
+
+def layer_to_fill_in(setting: str, value: Any, onnx_name: str) -> str:
+    return f"{FILL_IN} {setting}[LAYER] = {one_line(value)}  # ONNX: {one_line(onnx_name)}"
+
+
+def matlab_value(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str):
+        return _matlab_text(value)
+    if isinstance(value, list | tuple):
+        items = ", ".join(map(matlab_value, value))
+        return f"[{items}]" if value and not isinstance(value[0], str) else f"{{{items}}}"
+    return f"{value:.15g}"
+
+
+def _matlab_text(text: str) -> str:
+    """A quoted vector has no escapes, so what cannot be printed is joined on as UTF-16 codes."""
+    parts = []
+    for is_printable, characters in groupby(text, str.isprintable):
+        run = "".join(characters)
+        if is_printable:
+            parts.append("'" + run.replace("'", "''") + "'")
+        else:
+            data = run.encode("utf-16-be")
+            parts += [f"char({int.from_bytes(data[at : at + 2], 'big')})" for at in range(0, len(data), 2)]
+    return f"[{', '.join(parts)}]" if len(parts) > 1 else parts[0] if parts else "''"
