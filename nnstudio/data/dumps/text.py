@@ -1,0 +1,84 @@
+"""A tensor's numbers in text: as printf, numpy.savetxt, print() or a spreadsheet writes them."""
+
+import itertools
+import re
+from pathlib import Path
+
+import numpy as np
+
+from nnstudio.errors import InputError
+from nnstudio.files import read_text
+
+_COMMENT = re.compile(r"(?m)(?:^|(?<=[ \t]))[ \t]*(?:#|//).*$|^%.*$|^sep=.$")
+_WRAPPING = re.compile(
+    r"\b(?:array|tensor)\(|\b(?:dtype|device|grad_fn|shape)=(?:\([^)]*\)|[^\s,)]+)|^[^\n=]*=\s*(?=[\[{])"
+)
+_WINDOWS_SPELLINGS = ((r"nan\(\w*\)|1\.#(?:qnan|snan|ind)0*", "nan"), (r"1\.#inf0*", "inf"))
+_SEPARATORS = str.maketrans(dict.fromkeys(",;:|=[](){}\"'\u200b", " "))
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+(?:,\d+)?(?:e[-+]?\d+)?|[-+]?(?:nan|inf)")
+_FEWEST_NUMBERED = 3
+
+
+def read_numbers(path: Path) -> np.ndarray:
+    """In reading order, without titles, headers and row numbers."""
+    text = _COMMENT.sub("", read_text(path).lower().replace("−", "-"))
+    if "..." in text or "…" in text:
+        raise InputError(f"{path.name} was shortened with '...' when it was printed. Save it with numpy.savetxt.")
+    for pattern, plain in _WINDOWS_SPELLINGS if "#" in text or "nan(" in text else ():
+        text = re.sub(pattern, plain, text)
+    if "=" in text or "(" in text:
+        text = _WRAPPING.sub("", text)
+    if "f" in text:
+        text = re.sub(r"(?<=[\d.])f\b", "", text)  # as in C source
+    if _has_decimal_commas(text):
+        text = text.replace(",", ".")
+    lines = text.translate(_SEPARATORS).split("\n")
+    filled = [place for place, line in enumerate(lines) if line and not line.isspace()]
+    first, last = (next((each for each in order if _is_numbers(lines[each])), None) for order in (filled, filled[::-1]))
+    if first is None or last is None:
+        raise InputError(f"{path.name} holds no line of numbers alone. Save only the tensor's values in it.")
+    body = [lines[place] for place in filled if first <= place <= last]
+    try:
+        values = np.array(" ".join(body).split(), np.float64)
+    except ValueError:
+        place = next(each for each in range(first, last) if not _is_numbers(lines[each]))
+        raise InputError(
+            f"{path.name}, line {place + 1}: '{lines[place].strip()[:40]}' is not numbers. Save one tensor in each file."
+        ) from None
+    return _without_numbering(values, body)
+
+
+def _is_numbers(line: str) -> bool:
+    try:
+        np.array(line.split(), np.float64)
+    except ValueError:
+        return False
+    return True
+
+
+def _has_decimal_commas(text: str) -> bool:
+    """So it is when no number has a point, and no cell has more than one comma, between digits."""
+    if "," not in text:
+        return False
+    lines = (each.group() for each in re.finditer(r"(?m)^[^a-df-z\n]+$", text))
+    cells = [cell for line in itertools.islice(lines, 5000) for cell in re.split(r"[\s;|\"]+", line) if cell]
+    if not all(map(_DECIMAL_COMMA.fullmatch, cells)):
+        return False
+    wholes = [cell.partition(",")[0] for cell in cells]
+    is_numbered = len(wholes) >= _FEWEST_NUMBERED and wholes in (
+        [str(place + start) for place in range(len(wholes))] for start in (0, 1)
+    )
+    return not is_numbered and any("," in cell for cell in cells)
+
+
+def _without_numbering(values: np.ndarray, lines: list[str]) -> np.ndarray:
+    heading, width = len(lines[0].split()), len(lines[-1].split())
+    # pandas heads its columns 0, 1, 2…, and leaves the cell over the row numbers empty.
+    is_headed = heading == width - 1 or heading == width >= _FEWEST_NUMBERED
+    if len(lines) > 1 and is_headed and np.array_equal(values[:heading], np.arange(heading)):
+        values, lines = values[heading:], lines[1:]
+    if width > 1 and len(lines) >= _FEWEST_NUMBERED and values.size == width * len(lines):
+        table = values.reshape(-1, width)
+        if table[0, 0] in (0, 1) and (np.diff(table[:, 0]) == 1).all():
+            return table[:, 1:].ravel()
+    return values
