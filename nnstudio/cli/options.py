@@ -1,5 +1,6 @@
 """Flags that commands share. Each is stored under the name of the Settings field that it overrides."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import click
 
 from nnstudio.accuracy.cache import skipping_cache
+from nnstudio.errors import InputError
 from nnstudio.files import read_text
 from nnstudio.pipeline.vendor_files import read_vendor_text, with_changes, with_reading
 from nnstudio.project import open_settings
@@ -132,6 +134,9 @@ def settings_from(flags: dict[str, Any]) -> Settings:
     given = {key: value for key, value in flags.items() if value is not None}
     models, script = given.pop("models"), given.pop("alls", None)
     settings = open_settings(models, given)
+    if lost := [path for path in settings.models if path not in models and not os.path.exists(path)]:
+        advice = "Correct its 'models' key, or open it in the window, which asks where the model is."
+        raise InputError(f"{models[0]} names the model {lost[0]}, which is not there. {advice}")
     if script is None:
         return settings
     reading = read_vendor_text(read_text(script), script.name, settings.target, is_required="target" in given)

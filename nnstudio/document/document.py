@@ -29,7 +29,7 @@ from nnstudio.report.record import Record, read_record, record_of
 from nnstudio.settings import COMPILE_FIELDS, CROP_FIELDS, DRIFT_FIELDS, GRAPH_FIELDS, Settings
 from nnstudio.units import format_names
 
-_REFRESH, _EXPLAIN = "refresh", "explain"
+_OPEN, _REFRESH, _EXPLAIN = "open", "refresh", "explain"
 _SEARCHES_KEPT = 8
 
 
@@ -72,6 +72,7 @@ class Document:
         self._tried: dict[Step, tuple[Settings, NNStudioError | None]] = {}
         self._running: tuple[Step, Settings] | None = None
         self._wants_drift = False
+        self._dropped: list[str] = []  # since the last load or edit, to be told in one notice
         self._searched: deque[Run] = deque(maxlen=_SEARCHES_KEPT)
 
     @property
@@ -121,7 +122,7 @@ class Document:
     ) -> None:
         """What is open stays open until the new model has loaded."""
 
-        def loaded(graph: Graph) -> None:
+        def loaded(result: tuple[Settings, Graph, list[str]]) -> None:
             self.jobs.stop()
             self._reset(settings, project_path)
             self._saved = settings if is_saved else None
@@ -129,9 +130,9 @@ class Document:
                 self.pinned = (*(each for each in self.pinned if each.name != saved_run.name), saved_run)
                 self._wants_drift = bool(saved_run.sqnr_db)
             self.opened.emit()
-            self._finish(Step.LOAD, settings, graph)
+            self._take_loaded(result)
 
-        self.jobs.start("open", lambda progress: steps.load(settings, progress), loaded)
+        self.jobs.start(_OPEN, partial(reconcile.load_what_applies, settings), loaded)
 
     def save(self, path: Path) -> None:
         """The result of a hard search is saved beside the project, so that opening it needs no search."""
@@ -162,12 +163,24 @@ class Document:
             self._take(self.history.redo(self.settings))
 
     def reload(self) -> None:
-        self._redo_from(Step.LOAD)
+        """What is open stays open if the file no longer loads."""
+
+        def loaded(result: tuple[Settings, Graph, list[str]]) -> None:
+            if self.settings is not settings:  # edited meanwhile
+                self.reload()
+                return
+            self.jobs.cancel(_REFRESH)
+            self._take_loaded(result)
+
+        if settings := self.settings:
+            self.jobs.start(_OPEN, partial(reconcile.load_what_applies, settings), loaded)
 
     def compile(self) -> None:
         """Estimates refresh by themselves; this is for after a Stop, or when a target's file was edited."""
         self._searched.clear()
-        self._redo_from(Step.PLAN)
+        self._forget(Step.PLAN)
+        self.jobs.cancel(_REFRESH)
+        self._advance()
 
     def explain(self) -> None:
         """Tries the remedies for speed, in the background. Only a view that shows them asks."""
@@ -215,13 +228,12 @@ class Document:
         self.select(node.id for name in names if name in layer_of for node in layer_of[name].nodes)
 
     def _take(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self._dropped = settings, []
         self._advance()
 
-    def _redo_from(self, first: Step) -> None:
-        self._forget(first)
-        self.jobs.cancel(_REFRESH)
-        self._advance()
+    def _take_loaded(self, result: tuple[Settings, Graph, list[str]]) -> None:
+        self.settings, graph, self._dropped = result
+        self._finish(Step.LOAD, self.settings, graph)
 
     def _forget(self, first: Step) -> None:
         for step in list(Step)[list(Step).index(first) :]:
@@ -290,8 +302,9 @@ class Document:
     def _keep_what_applies(self, check: Callable[[Settings, Any], tuple[Settings, list[str]]], against: Any) -> None:
         if self.settings:
             self.settings, dropped = check(self.settings, against)
-            if dropped:
-                self.noticed.emit(f"Dropped, since they no longer apply: {format_names(dropped, 12)}.")
+            self._dropped += dropped
+            if self._dropped:
+                self.noticed.emit(f"Dropped, since they no longer apply: {format_names(self._dropped, 12)}.")
 
 
 def _compute(

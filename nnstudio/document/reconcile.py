@@ -1,9 +1,35 @@
 """Keep the settings that still apply after the model or its crop has changed, and list the rest."""
 
+from contextlib import suppress
+from itertools import combinations
+
 from nnstudio.compiler.program import Plan
+from nnstudio.errors import InputError
 from nnstudio.graph.ir import Graph
+from nnstudio.pipeline import steps
+from nnstudio.progress import Progress
 from nnstudio.settings import ANY, Settings
 from nnstudio.units import format_channels
+
+_LOADED_WITH = {"channel_axes": "channel axis", "fixed_inputs": "fixed value", "shapes": "shape"}
+
+
+def load_what_applies(settings: Settings, progress: Progress) -> tuple[Settings, Graph, list[str]]:
+    """Where the model refuses the settings that it is loaded with, the fewest kinds of them are dropped."""
+    try:
+        return settings, steps.load(settings, progress), []
+    except InputError:
+        fields = [name for name in _LOADED_WITH if getattr(settings, name)]
+        for chosen in (each for count in range(len(fields)) for each in combinations(fields, count + 1)):
+            with suppress(InputError):
+                plain = settings.changed(**{name: {} for name in chosen})
+                dropped = [
+                    f"the {_LOADED_WITH[name]}" + ("" if key == ANY else f" of '{key}'")
+                    for name in chosen
+                    for key in getattr(settings, name)
+                ]
+                return plain, steps.load(plain, progress), dropped
+        raise
 
 
 def for_graph(settings: Settings, graph: Graph) -> tuple[Settings, list[str]]:

@@ -169,7 +169,8 @@ class Banner(QFrame):
         self.text = label(wrap=True)
         self._buttons = row()
         self._shown: object = None
-        layout = row(margin=5)
+        layout = row()
+        layout.setContentsMargins(11, 5, 5, 5)
         layout.addWidget(self.text, 1)
         layout.addLayout(self._buttons)
         if is_dismissable:

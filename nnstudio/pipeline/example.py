@@ -1,9 +1,16 @@
 """The bundled example."""
 
+import hashlib
 from pathlib import Path
 
 from nnstudio.errors import InputError
 from nnstudio.files import reading, resource_path, write_atomically
+
+
+def example_stamp() -> str:
+    """Changes when a release changes the example, so that a copy of the old one is not taken for it."""
+    files = sorted(path for path in resource_path("example").iterdir() if path.is_file())
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:6]
 
 
 def write_example(folder: Path) -> Path:

@@ -1,6 +1,8 @@
 """Opening and saving, and asking before anything is lost."""
 
+import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSettings, QStandardPaths
@@ -11,8 +13,9 @@ from nnstudio.errors import NNStudioError
 from nnstudio.gui import file_dialogs
 from nnstudio.gui.shell import Shell
 from nnstudio.gui.window.messages import Messages
-from nnstudio.pipeline.example import write_example
-from nnstudio.project import SUFFIX, project_behind
+from nnstudio.pipeline.example import example_stamp, write_example
+from nnstudio.project import SUFFIX, is_project, project_behind, read_project
+from nnstudio.settings import Settings
 
 _RECENT, _RECENT_COUNT = "recent", 6
 _SAMPLE_SUFFIXES = (".npy", ".npz")
@@ -21,6 +24,10 @@ _Button = QMessageBox.StandardButton
 
 def data_folder() -> Path:
     return Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.AppDataLocation))
+
+
+def _lost_model(settings: Settings) -> Path | None:
+    return next((path for path in settings.models if not os.path.exists(path)), None)
 
 
 class Files:
@@ -52,14 +59,27 @@ class Files:
 
     def open(self, paths: Sequence[Path]) -> None:
         try:
-            if self.may_discard():
+            if not self.may_discard():
+                return
+            project = project_behind(paths[0].absolute())
+            if is_project(project) and _lost_model(settings := read_project(project)):
+                self.adopt(settings, project)
+            else:
                 self._document.open([path.absolute() for path in paths])
         except NNStudioError as error:
             self._messages.complain(error)
 
+    def adopt(self, settings: Settings, project: Path | None) -> None:
+        """Opens settings that no file holds yet, asking where their models are if those have moved."""
+        if lost := _lost_model(settings):
+            text = f"The model {lost.name} is no longer in {lost.parent}. Where is it now?"
+            self._messages.ask(text, [("Locate it…", partial(self._locate, settings, project, lost))])
+        else:
+            self._document.adopt(settings, project, is_saved=False)
+
     def open_example(self) -> None:
         try:
-            self.open([write_example(data_folder() / "example")])
+            self.open([write_example(data_folder() / f"example-{example_stamp()}")])
         except NNStudioError as error:
             self._messages.complain(error)
 
@@ -84,6 +104,11 @@ class Files:
         buttons = _Button.Save | _Button.Discard | _Button.Cancel
         answer = QMessageBox.question(self._shell, "Unsaved changes", text, buttons, _Button.Save)
         return self.save() if answer == _Button.Save else answer == _Button.Discard
+
+    def _locate(self, settings: Settings, project: Path | None, lost: Path) -> None:
+        if found := file_dialogs.ask_file(self._shell, f"Where is {lost.name}?", "Models (*.onnx)"):
+            settings = settings.changed(models=[found if each == lost else each for each in settings.models])
+        self.adopt(settings, project)
 
     def _save_to(self, path: Path) -> bool:
         try:

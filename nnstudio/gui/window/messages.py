@@ -20,8 +20,8 @@ class Messages(QWidget):
         super().__init__()
         self._document = document
         self.problem, self.notice = Banner(), Banner(is_dismissable=True)
-        self.question = Banner(is_dismissable=True)
-        layout = column(self.question, self.problem, self.notice)
+        self.question, self.recovery = Banner(is_dismissable=True), Banner(is_dismissable=True)
+        layout = column(self.recovery, self.question, self.problem, self.notice)
         layout.setSpacing(0)
         self.setLayout(layout)
         self._timer = QTimer(self, singleShot=True, interval=_NOTICE_MS)

@@ -2,10 +2,10 @@
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QMessageBox, QPushButton
+from PySide6.QtWidgets import QMessageBox
 
-from nnstudio.gui.widgets import Banner
 from nnstudio.project import read_project
+from tests.gui.window.clicks import click_in
 from tests.models import conv_chain, residual
 
 LEFT = Qt.MouseButton.LeftButton
@@ -21,12 +21,6 @@ def open_model(studio, qtbot, settle, answer_paths):
         return studio.document
 
     return run
-
-
-def click_in(qtbot, banner: Banner, text):
-    qtbot.mouseClick(
-        next(each for each in banner.findChildren(QPushButton) if text in each.text() and each.isVisible()), LEFT
-    )
 
 
 def test_the_example_goes_from_opening_to_exporting(studio, qtbot, settle, answer_paths, tmp_path):
@@ -65,7 +59,6 @@ def test_clicking_an_edge_crops_and_an_incomplete_cut_is_offered_its_missing_ten
     settle(document)
     assert studio.graph.marks.host == {"add1", "conv3"}
     assert "relu1_out" in studio.messages.problem.text.text()
-    qtbot.wait(1)
     click_in(qtbot, studio.messages.problem, "Add them")
     settle(document)
     assert not studio.messages.problem.isVisible()
@@ -94,7 +87,6 @@ def test_a_model_that_does_not_fit_offers_the_remedy_that_works(studio, qtbot, s
     document.edit("Tiny chips", chips=1, parameters={"weight_memory_bytes": 4000})
     settle(document)
     assert studio.status.fit.text() == "Does not fit"
-    qtbot.wait(1)
     click_in(qtbot, studio.messages.problem, "-c 3")
     settle(document)
     assert studio.status.fit.text() == "Fits 3 mx3 chips"
