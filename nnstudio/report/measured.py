@@ -8,6 +8,7 @@ from nnstudio.pipeline.measuring.measured import Measured
 from nnstudio.report.table import Column, Row, Table
 from nnstudio.units import format_db, format_fps, format_names, format_time, plural
 
+UNATTRIBUTED = "unattributed"
 _SCORE_KEYS = ("sqnr_db", "cosine", "max_abs_error", "worst_channel", "worst_channel_sqnr_db", "non_finite")
 
 
@@ -35,14 +36,10 @@ def measured_table(measured: Measured) -> Table:
                     "note": f"timed with '{owner}'" if owner else absent,
                 }
             )
-    rest = found.unattributed or ({"": found.unattributed_s} if found.unattributed_s else {})
-    rows += [{"part": "unattributed", "op": kind, "measured_s": time_s} for kind, time_s in rest.items()]
-    for row in rows:
-        row |= {"name": row.get("layer") or f"({row['op'] or 'unattributed'})", "source": found.source}
-        row["basis"] = "measured"
+    rest = found.unattributed or ({UNATTRIBUTED: found.unattributed_s} if found.unattributed_s else {})
+    rows += [{"layer": f"({kind})", "part": UNATTRIBUTED, "measured_s": time_s} for kind, time_s in rest.items()]
     columns = [
-        Column("layer"),
-        Column("name", "Layer"),
+        Column("layer", "Layer"),
         Column("measured_s", "Measured", format_time, f"For one frame: {found.source}."),
         Column("estimated_s", "Estimated", format_time, f"For one frame on {plan.target.name}."),
         Column("sqnr_db", "SQNR" if found.drift else "", format_db, "Of the layer's output, against the CPU."),
@@ -52,7 +49,7 @@ def measured_table(measured: Measured) -> Table:
         Column("note", "Note"),
         *map(Column, ("op", "nodes", "source", "basis")),
     ]
-    return Table("measured", columns, rows)
+    return Table("measured", columns, [row | {"source": found.source, "basis": "measured"} for row in rows])
 
 
 def device_drift_table(measured: Measured) -> Table:
@@ -107,8 +104,6 @@ def device_lines(measured: Measured) -> list[str]:
     found, lines = measured.measurement, []
     if found.fallback:
         lines.append(f"{plural(len(found.fallback), 'node')} fell back to the CPU: {format_names(found.fallback)}.")
-    elif found.drift:
-        lines.append("No node fell back to the CPU.")
     if worst := _worst_output(measured):
         level = format_db(worst[1].sqnr_db) if worst[1].is_scored else "not scored (NaN, or another shape)"
         lines.append(f"Worst output against the CPU: '{worst[0]}', {level}, on {measured.samples}.")

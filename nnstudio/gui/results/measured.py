@@ -1,0 +1,151 @@
+"""Times from real hardware beside the estimate, with a device's fallback and drift, and the end-to-end figure."""
+
+from functools import partial
+from pathlib import Path
+
+from nnstudio.document.document import Document
+from nnstudio.gui.panel import Panel, side_by_side
+from nnstudio.gui.plots.base import Caption, save_slide
+from nnstudio.gui.plots.measured import MeasuredPlot
+from nnstudio.gui.style import current_theme
+from nnstudio.gui.table_view import TableView
+from nnstudio.gui.widgets import Choice, ElidedLabel, button, label, restyle, row
+from nnstudio.pipeline.measuring.attribution import device_name
+from nnstudio.pipeline.measuring.measured import Measured
+from nnstudio.pipeline.measuring.measurement import Measurement
+from nnstudio.pipeline.measuring.providers import choose_device, installed_providers
+from nnstudio.pipeline.measuring.steps import measure
+from nnstudio.report.measured import device_lines, end_to_end_line, measured_table, total_line
+from nnstudio.report.table import Table
+from nnstudio.settings import COMPILE_FIELDS, SAMPLE_FIELDS
+
+MEASURE_HELP = "Time each layer on this machine, and the host's work around the accelerator"
+_CHANNEL = "measure"
+_INVITATION = "Measure times each layer on this machine, and shows whether the host or the link limits the FPS."
+
+
+class MeasuredPanel(Panel):
+    """Its tools stay in view before there is a measurement, since they choose what to measure."""
+
+    title = "Measured"
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.measured: Measured | None = None
+        self.plot, self.table_view = MeasuredPlot(), TableView(document)
+        self.provider_choice = Choice(lambda _: None, tip="The ONNX Runtime execution provider to measure on")
+        self.measure_button = button("Measure", self.measure, MEASURE_HELP, primary=True)
+        self.stop_button = button("Stop", partial(document.jobs.cancel, _CHANNEL))
+        self.remedy_button = button("Use this format", self._use_format, "Switch to this transfer format")
+        self.total, self.end_to_end = ElidedLabel(role="muted"), ElidedLabel(role="heading")
+        self.host_note, self.device_note = ElidedLabel(role="muted"), ElidedLabel(role="muted")
+        self._invitation, self._results = (
+            label(_INVITATION, "muted", wrap=True),
+            side_by_side(self.plot, self.table_view),
+        )
+        self._invitation.setAlignment(self.empty_label.alignment())
+        for tool in (self.provider_choice, self.measure_button, self.stop_button, self.total):
+            self.tools.addWidget(tool)
+        self.body.addWidget(self.end_to_end)
+        self.body.addLayout(row(self.host_note, self.remedy_button, None))
+        self.body.addWidget(self.device_note)
+        self.body.addWidget(self._invitation, 1)
+        self.body.addWidget(self._results, 1)
+        self.plot.clicked.connect(self._select)
+        document.opened.connect(partial(self._take, None))
+        document.jobs.changed.connect(self._show_buttons)
+
+    def measure(self) -> None:
+        document = self.document
+        if (plan := document.current_plan) and document.settings and self._can_measure():
+            run = None if document.run_is_stale else document.run
+            device = choose_device(self.provider_choice.value or "cpu")
+            document.jobs.start(_CHANNEL, partial(measure, plan, document.settings, device, run), self._take)
+
+    def show_measurement(self, measurement: Measurement) -> None:
+        """For times that were taken elsewhere. They stand beside the current estimate."""
+        document = self.document
+        if document.plan and document.settings:
+            timing = document.run.timing if document.run and not document.run_is_stale else None
+            self._take(Measured(document.settings, document.plan, measurement, timing))
+
+    def source(self) -> object:
+        return self.measured
+
+    def empty_message(self) -> str:
+        return "" if self.document.plan else super().empty_message()
+
+    def stale_message(self) -> str:
+        settings, graph, measured = self.document.settings, self.document.graph, self.measured
+        if not (settings and graph and measured):
+            return ""
+        is_same_model = graph.fingerprint == measured.plan.graph.fingerprint
+        is_stale = not is_same_model or settings.differs(measured.settings, COMPILE_FIELDS | SAMPLE_FIELDS)
+        return "Stale: from earlier settings." if is_stale else ""
+
+    def update_view(self) -> None:
+        super().update_view()
+        self._show_buttons()
+
+    def refresh(self) -> None:
+        self.provider_choice.set_options((device_name(each), each) for each in installed_providers())
+        measured = self.measured
+        self._invitation.setVisible(measured is None)
+        self._results.setVisible(measured is not None)
+        whole = measured.end_to_end if measured else None
+        remedies = [f"{each.action} gives {each.result}." for each in whole.remedies[:1]] if whole else []
+        for line, text in (
+            (self.total, total_line(measured) if measured else ""),
+            (self.end_to_end, end_to_end_line(whole) if whole else ""),
+            (self.host_note, " ".join([whole.finding.evidence, *remedies]) if whole else ""),
+            (self.device_note, " ".join(device_lines(measured)) if measured else ""),
+        ):
+            line.setText(text)
+            line.setVisible(bool(text))
+        if measured:
+            restyle(self.device_note, "role", "warning" if measured.measurement.fallback else "muted")
+            table = measured_table(measured)
+            self.plot.set_theme(current_theme())
+            self.plot.show_table(table, measured.plan.target.name)
+            self.table_view.show_table(table)
+
+    def show_selection(self) -> None:
+        if self.measured:
+            self.plot.show_selection(self.document.selected_layers)
+            self.table_view.show_selection()
+
+    def table(self) -> Table | None:
+        return measured_table(self.measured) if self.measured else None
+
+    def save_picture(self, path: Path) -> None:
+        if measured := self.measured:
+            plot = MeasuredPlot()
+            plot.show_table(measured_table(measured), measured.plan.target.name)
+            save_slide(plot, path, Caption("Time per layer", f"{measured.plan.graph.name} · {total_line(measured)}"))
+
+    def _can_measure(self) -> bool:
+        """Not before the estimate is there, or is known to be impossible."""
+        document = self.document
+        return bool(document.current_plan and (document.problem or (document.run and not document.run_is_stale)))
+
+    def _show_buttons(self) -> None:
+        is_running, measured = self.document.jobs.is_running(_CHANNEL), self.measured
+        self.measure_button.setVisible(not is_running)
+        self.measure_button.setEnabled(self._can_measure())
+        self.stop_button.setVisible(is_running)
+        has_remedy = measured and measured.end_to_end and measured.end_to_end.remedies
+        self.remedy_button.setVisible(bool(has_remedy) and not self.stale_message())
+        for export in (self.png_button, self.csv_button):
+            export.setEnabled(measured is not None)
+
+    def _take(self, measured: Measured | None) -> None:
+        self.measured = measured
+        self.update_view()
+
+    def _select(self, x: float, _: float) -> None:
+        if layer := self.plot.layer_at(x):
+            self.document.select_layers([layer])
+
+    def _use_format(self) -> None:
+        if self.measured and self.measured.end_to_end:
+            self.document.edit("Transfer format", **self.measured.end_to_end.remedies[0].changes)
