@@ -5,9 +5,21 @@ from typing import TYPE_CHECKING, Any
 from nnstudio.errors import DoesNotFit, InputError, NNStudioError
 
 if TYPE_CHECKING:
-    from nnstudio.api import Result, Tuned, compile, diagnose, profile, tune
+    from nnstudio.api import Compared, Result, Tuned, compile, diagnose, diff, profile, tune
 
-__all__ = ["DoesNotFit", "InputError", "NNStudioError", "Result", "Tuned", "compile", "diagnose", "profile", "tune"]
+__all__ = [
+    "Compared",
+    "DoesNotFit",
+    "InputError",
+    "NNStudioError",
+    "Result",
+    "Tuned",
+    "compile",
+    "diagnose",
+    "diff",
+    "profile",
+    "tune",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nnstudio.pipeline import steps
+from nnstudio.pipeline.board import Board, compare_board, program_if_chosen
 from nnstudio.pipeline.diagnose import add_diagnosis
 from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.speed import explain_speed
@@ -13,6 +14,7 @@ from nnstudio.pipeline.tuning.goal import parse_goal
 from nnstudio.pipeline.tuning.result import Tuning
 from nnstudio.progress import Progress
 from nnstudio.project import open_settings
+from nnstudio.report.board import board_report, board_tables, board_text, write_board
 from nnstudio.report.folder import write_run
 from nnstudio.report.summary import report_of, run_text
 from nnstudio.report.tables import run_tables
@@ -84,6 +86,33 @@ class Tuned(Result):
         return tuning_text(self._tuning)
 
 
+class Compared:
+    """What a board's dump showed, as the plain values that its report files hold."""
+
+    def __init__(self, board: Board) -> None:
+        self._board = board
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return dict(board_report(self._board)["summary"])
+
+    @property
+    def findings(self) -> list[dict[str, Any]]:
+        return list(board_report(self._board)["findings"])
+
+    @property
+    def tables(self) -> dict[str, list[dict[str, Any]]]:
+        """The rows of `drift` and `matches`."""
+        return {table.name: list(table.rows) for table in board_tables(self._board)}
+
+    def save(self, folder: str | Path) -> None:
+        """Writes the folder, with the reproducer and without pictures."""
+        write_board(self._board, Path(folder), Progress())
+
+    def __str__(self) -> str:
+        return board_text(self._board)
+
+
 def compile(model: Source, *, progress: Listener = None, **settings: Any) -> Result:
     """Fit, mapping and timing of a model, several models or a project. `settings` are a project's keys."""
     return Result(_compiled(model, settings, Progress(progress)))
@@ -121,6 +150,13 @@ def tune(
 def diagnose(model: Source, *, progress: Listener = None, **settings: Any) -> Result:
     """`profile`, with the causes of the drift first in `findings`."""
     return Result(add_diagnosis(profile(model, progress=progress, **settings)._run, Progress(progress)))
+
+
+def diff(model: Source, *, progress: Listener = None, **settings: Any) -> Compared:
+    """The tensors in `dump` against the CPU, or `against` another dump. A `target` or a project adds the emulation."""
+    listener, opened = Progress(progress), open_settings(_paths(model), settings)
+    program = program_if_chosen(opened, _paths(model), settings.get("target"), listener)
+    return Compared(compare_board(opened, listener, program=program))
 
 
 def _compiled(model: Source, settings: dict[str, Any], progress: Progress) -> Run:

@@ -1,5 +1,6 @@
 """A run's folder: everything but the pictures, which need Qt."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,10 +19,18 @@ _OPTIONAL_FILES = (
 _PICTURES = "latency.png timeline.png utilization.png drift.png outputs.png diff.png predictions.png graph.png"
 
 
-def write_run(run: Run, folder: Path) -> None:
-    for name in f"{_OPTIONAL_FILES} {_PICTURES}".split() if (folder / REPORT_FILE).exists() else ():
+def clear_earlier_run(folder: Path, also: Sequence[str] = ()) -> None:
+    for name in (*f"{_OPTIONAL_FILES} {_PICTURES}".split(), *also) if (folder / REPORT_FILE).exists() else ():
         with suppress(OSError):
             (folder / name).unlink()
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    return [folder / name for name in _PICTURES.split() if (folder / name).exists()]
+
+
+def write_run(run: Run, folder: Path) -> None:
+    clear_earlier_run(folder, ["matches.csv", "matches_against.csv"])
     for table in run_tables(run):
         table.write_csv(folder / f"{table.name}.csv")
     for rank, mapping in enumerate(run.program.mappings, 1):
@@ -36,6 +45,6 @@ def write_run(run: Run, folder: Path) -> None:
 
 
 def write_run_page(run: Run, folder: Path, with_pictures: bool = False) -> None:
-    pictures = [folder / name for name in _PICTURES.split() if with_pictures and (folder / name).exists()]
+    pictures = pictures_in(folder) if with_pictures else []
     title = f"{run.program.graph.name} on {run.program.target.name}"
     write_page(folder / PAGE_FILE, title, headlines(run), run.findings, run_tables(run), pictures)

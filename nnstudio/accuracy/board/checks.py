@@ -1,0 +1,120 @@
+"""Hold one dumped tensor against what its own inputs should have given, and against the error of healthy twins."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nnstudio.accuracy.board.storage import INT8_STEPS, Storage
+from nnstudio.accuracy.scores import by_channel, decibels
+
+# How many times the expected error makes a fault. The smaller the part that is looked at, the more chance can do.
+_WHOLE_LIMIT, _LINE_LIMIT, _CHANNEL_LIMIT, _VALUE_LIMIT, _TREND_LIMIT = 3.0, 3.5, 6.0, 14.0, 6.0
+_SMALLEST_GAIN_STEPS = 2.0  # a gain counts once it moves the largest value by this many of the format's steps
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    tensor: str
+    actual: np.ndarray
+    expected: np.ndarray  # clipped, where a calibrated range explains that
+    noise: np.ndarray  # the variance that the format explains, for each value
+    ratio: float  # of the whole error to the explained one, in amplitude
+    excess: float  # the worst of all tests, where 1 is the limit
+    clipped_share: float = 0.0
+
+    @property
+    def is_faulty(self) -> bool:
+        return self.excess > 1
+
+    @property
+    def explained_db(self) -> float:
+        return float(decibels(np.square(self.expected, dtype=float).sum(), self.noise.sum()))
+
+    @property
+    def found_db(self) -> float:
+        error = self.actual.astype(float) - self.expected
+        return float(decibels(np.square(self.expected, dtype=float).sum(), np.square(error).sum()))
+
+
+def calibrated_range(actual: np.ndarray, expected: np.ndarray, storage: Storage) -> tuple[float, float]:
+    """Where an integer tensor is clipped, if so few values are that an ordinary calibration would do it."""
+    bounds = [-math.inf, math.inf]
+    for end, sign in enumerate((-1, 1) if storage.is_int8 else ()):
+        edge = float((sign * actual).max())
+        beyond = sign * expected > edge + storage.step
+        is_full = storage.steps >= INT8_STEPS - 1 or round(edge / storage.step) in (127, 128)
+        # A grid that stops short of 8 bits may just lack the other extreme on this sample, unless that is ReLU's zero.
+        may_be_full = expected.min() < 0 and storage.steps > INT8_STEPS / 2
+        share = 0.03 if is_full else 0.004 if may_be_full else 0.0
+        allowed = share * actual.size + (3 if share or actual.size < 100 else 0)
+        if beyond.any() and beyond.sum() <= allowed and np.median(sign * actual[beyond]) >= edge - 2 * storage.step:
+            bounds[end] = sign * edge
+    return bounds[0], bounds[1]
+
+
+def check_tensor(
+    tensor: str,
+    actual: np.ndarray,
+    exact: np.ndarray,
+    twins: Sequence[np.ndarray],
+    width: np.ndarray,
+    storage: Storage,
+    channel_axis: int | None,
+) -> Check:
+    """`width` is the interval that each stored value stands for."""
+    if not np.isfinite(actual).all():
+        return Check(tensor, actual, exact, np.square(width, dtype=float) / 12, math.inf, math.inf)
+    bounds = calibrated_range(actual, exact, storage)
+    expected = exact.clip(*bounds)
+    error = actual.astype(float) - expected
+    errors = [np.nan_to_num(each - exact, posinf=0, neginf=0) for each in twins]
+    noise = np.square(width, dtype=float) / 12 + 1e-60
+    for each in errors:
+        noise += np.square(each, dtype=float) / len(errors)
+    power, typical = np.square(error), float(noise.mean())
+    ratio = math.sqrt(power.mean() / typical)
+    # An error that a few values carry varies more from one healthy board to the next.
+    carriers = noise.sum() ** 2 / np.square(noise).sum()
+    tests = [
+        ratio / (_WHOLE_LIMIT * (1 + 2 / math.sqrt(carriers))),
+        math.sqrt((power / (noise + _floor(noise, channel_axis))).max()) / _VALUE_LIMIT,
+        _trend_excess(error, errors, expected, width),
+    ]
+    for axis in (axis for axis, size in enumerate(actual.shape) if size > 1 and actual.size >= 8 * size):
+        found, explained = (by_channel(each, axis).mean(axis=(0, 2)) for each in (power, noise))
+        is_line = (
+            actual.ndim == 4 and channel_axis is not None and axis != channel_axis and actual.size >= 64 * len(found)
+        )
+        tests.append(
+            math.sqrt((found / (explained + typical / 2)).max()) / (_LINE_LIMIT if is_line else _CHANNEL_LIMIT)
+        )
+    return Check(tensor, actual, expected, noise, ratio, max(tests), float(np.mean(expected != exact)))
+
+
+def check_labels(tensor: str, actual: np.ndarray, exact: np.ndarray, twins: Sequence[np.ndarray]) -> Check:
+    """For classes, indices and masks, where ties and near ties may fall either way."""
+    explained = float(np.mean([np.mean(each != exact) for each in twins] or [0])) + 0.01 + 1 / exact.size
+    ratio = float(np.mean(actual != exact)) / explained
+    noise = np.full(np.shape(exact), explained)
+    return Check(tensor, actual.astype(float), exact.astype(float), noise, ratio, ratio / _WHOLE_LIMIT)
+
+
+def _floor(noise: np.ndarray, channel_axis: int | None) -> np.ndarray:
+    """A few twins can miss a value's error, as where ReLU hid it in all of them; its channel's stands in."""
+    others = tuple(axis for axis in range(noise.ndim) if axis != channel_axis)
+    return np.maximum(noise.mean(axis=others, keepdims=True), noise.mean())
+
+
+def _trend_excess(error: np.ndarray, errors: Sequence[np.ndarray], expected: np.ndarray, width: np.ndarray) -> float:
+    """Rounding averages out, so a gain or an offset shows even where it is smaller than the noise."""
+    signal = np.square(expected, dtype=float).sum()
+    if error.size < 64 or not signal or not errors:
+        return 0.0
+    smallest_gain = _SMALLEST_GAIN_STEPS * width.max() / np.abs(expected).max()
+    found = []
+    for along, smallest in ((expected / signal, smallest_gain), (1 / error.size, width.mean())):
+        usual = math.sqrt(np.mean([float((each * along).sum()) ** 2 for each in errors]))
+        found.append(abs(float((error * along).sum())) / (_TREND_LIMIT * usual + float(smallest) + 1e-30))
+    return max(found)
