@@ -68,6 +68,7 @@ class Session:
             options.enable_mem_pattern = False  # it refuses to start with them
         if profile_folder:
             options.enable_profiling, options.profile_file_prefix = True, str(profile_folder / "profile")
+            options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
         if not optimize:
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         # The runtime copies these while it opens the model, so they need not outlive this call.
@@ -83,6 +84,11 @@ class Session:
     def end_profiling(self) -> Path:
         """The profile's file. Later runs are not profiled."""
         return Path(self._session.end_profiling())
+
+    def nodes_given_to(self, provider: str) -> list[tuple[str, str]]:
+        """Names and operators, before the provider's own fusions. Only a profiled session of a recent runtime knows."""
+        parts = getattr(self._session, "get_provider_graph_assignment_info", list)()
+        return [(node.name, node.op_type) for part in parts if part.ep_name == provider for node in part.get_nodes()]
 
     def _open(self, model: onnx.ModelProto | Path, options: Any, progress: Progress) -> Any:
         import onnxruntime as ort

@@ -34,10 +34,11 @@ class MeasuredPlot(AlongPlot):
         self._legend.clear()
         self._legend.setLabelTextColor(self.theme.text)
         measured, estimated = (_values(rows, key) for key in ("measured_s", "estimated_s"))
-        tallest = np.maximum(measured, estimated)
+        is_layer = np.array([row["part"] != UNATTRIBUTED for row in rows], bool)
+        # Unattributed time is a sum over many kernels, and would flatten the layers' bars: its own may be cut off.
+        tallest = np.maximum(measured * is_layer if measured[is_layer].any() else measured, estimated)
         unit_s, symbol = time_unit(tallest.max(initial=0))
         self._heights = tallest / unit_s
-        is_layer = np.array([row["part"] != UNATTRIBUTED for row in rows], bool)
         fell_back = np.array([bool(row.get("fallback")) for row in rows], bool)
         for title, colour, times_s, side in (
             ("Measured", _MEASURED, measured * (is_layer & ~fell_back), -1),

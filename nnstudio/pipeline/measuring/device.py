@@ -20,9 +20,10 @@ from nnstudio.pipeline.measuring.stopwatch import median_s
 from nnstudio.progress import Progress
 from nnstudio.units import format_names, format_time, plural
 
-_BETWEEN_KERNELS = "between kernels"
+_OUTSIDE_KERNELS = "outside kernels"
 _TIMED_SAMPLES = 4
 _NOTABLE_OVERHEAD = 1.1
+_NOTABLE_GAP_S = 1e-3
 
 
 def timed_feeds(samples: Samples) -> list[Feeds]:
@@ -75,7 +76,11 @@ def _with_total(found: Measurement, total_s: float) -> Measurement:
     """The profiler slows small kernels, so the total is timed with it turned off."""
     if found.total_s > total_s * _NOTABLE_OVERHEAD:
         found = _noting(found, f"With the profiler on, the kernels add up to {format_time(found.total_s)}.")
-    parts = {**found.unattributed, **({_BETWEEN_KERNELS: total_s - found.total_s} if total_s > found.total_s else {})}
+    if total_s - found.total_s > max(found.total_s / 2, _NOTABLE_GAP_S):
+        found = _noting(
+            found, "Much of the time is outside kernels, as on a busy machine. Measure again when it is idle."
+        )
+    parts = {**found.unattributed, **({_OUTSIDE_KERNELS: total_s - found.total_s} if total_s > found.total_s else {})}
     return replace(found, total_s=total_s, unattributed=parts, unattributed_s=sum(parts.values()))
 
 
@@ -92,17 +97,21 @@ def _with_fallback(
             fallback=tuple(graph.by_id),
             notes=(f"{name} {cause}, so everything ran on the CPU. Check its drivers and options.", *found.notes),
         )
-    behind = zip(events, nodes_behind(graph, events), strict=True)
+    # The profile alone would miss the nodes that the CPU fused into others.
+    listed = [*events, *(Event(node, op, CPU, 0.0) for node, op in session.nodes_given_to(CPU))]
+    behind = zip(listed, nodes_behind(graph, listed), strict=True)
     on_cpu = [(event, nodes) for event, nodes in behind if event.provider == CPU]
-    fallback = tuple(dict.fromkeys(node.id for _, nodes in on_cpu for node in nodes))
+    fallen = {node.id for _, nodes in on_cpu for node in nodes}
+    devices = {layer.name: cpu for layer in layers if layer.name in fallen} | dict(found.devices)
+    if not on_cpu:
+        found = _noting(found, "No node fell back to the CPU.")
     untraced = dict.fromkeys(event.op for event, nodes in on_cpu if not nodes)
     if untraced:
         found = _noting(found, f"Kernels that match no node also ran on the CPU: {format_names(untraced)}.")
     if parts := sum(map(is_compiled_part, events)):
         found = _noting(found, f"{name} compiled its nodes into {plural(parts, 'kernel')}, with no times inside.")
-        if not untraced:
-            found = replace(found, devices={layer.name: name for layer in layers} | dict(found.devices))
-    return replace(found, fallback=fallback)
+        devices = {layer.name: name for layer in layers} | devices
+    return replace(found, devices=devices, fallback=tuple(each for each in graph.by_id if each in fallen))
 
 
 def _with_drift(
