@@ -7,6 +7,7 @@ from nnstudio.document.document import Document
 from nnstudio.gui.panel import Panel, side_by_side
 from nnstudio.gui.plots.base import Caption, save_slide
 from nnstudio.gui.plots.measured import MeasuredPlot
+from nnstudio.gui.results.measured_tools import MeasuredTools
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.table_view import TableView
 from nnstudio.gui.widgets import Choice, ElidedLabel, button, label, restyle, row
@@ -44,7 +45,8 @@ class MeasuredPanel(Panel):
             side_by_side(self.plot, self.table_view),
         )
         self._invitation.setAlignment(self.empty_label.alignment())
-        for tool in (self.provider_choice, self.measure_button, self.stop_button, self.total):
+        self.board_tools = MeasuredTools(document, self.show_measurement)
+        for tool in (self.provider_choice, self.measure_button, self.stop_button, self.board_tools, self.total):
             self.tools.addWidget(tool)
         self.body.addWidget(self.end_to_end)
         self.body.addLayout(row(self.host_note, self.remedy_button, None))
@@ -62,12 +64,12 @@ class MeasuredPanel(Panel):
             device = choose_device(self.provider_choice.value or "cpu")
             document.jobs.start(_CHANNEL, partial(measure, plan, document.settings, device, run), self._take)
 
-    def show_measurement(self, measurement: Measurement) -> None:
+    def show_measurement(self, measurement: Measurement | None) -> None:
         """For times that were taken elsewhere. They stand beside the current estimate."""
         document = self.document
         if document.plan and document.settings:
             timing = document.run.timing if document.run and not document.run_is_stale else None
-            self._take(Measured(document.settings, document.plan, measurement, timing))
+            self._take(measurement and Measured(document.settings, document.plan, measurement, timing))
 
     def source(self) -> object:
         return self.measured
