@@ -41,7 +41,8 @@ def export_handoff(run: Run, folder: Path, progress: Progress) -> HandoffExport:
     places = {name: f"{at}_{safe_file_name(name)}/" if len(models) > 1 else "" for at, name in enumerate(models)}
     cores = {name: f"{places[name]}core.onnx" for name, parts in models.items() if parts.core.nodes}
     handoff = target.hand_off(HandoffRequest(run.settings, whole, program.workload, cores))
-    files, checks = {}, []
+    files: dict[str, str] = {}
+    checks = []
     for name, parts in models.items():
         written = export_crop(parts, run.settings, folder / places[name], progress)
         files |= {places[name] + path.name: _PARTS[part] for part, path in written.files.items()}

@@ -12,7 +12,7 @@ BASIS = "the vendor's own figures, not an estimate"
 _LONGEST_QUOTE = 100
 
 
-def allocation_table(reading: Reading, group: str = "") -> Table:
+def allocation_table(reading: Reading, group: str = "", shows_shares: bool = True) -> Table:
     rows = [
         _row(each)
         for total in reading.totals
@@ -22,7 +22,10 @@ def allocation_table(reading: Reading, group: str = "") -> Table:
     resources = list(reading.totals[0].units)
     columns = [Column("group", "Group" if len(reading.totals) > 1 else ""), Column("cluster", "Cluster")]
     for name in resources:
-        columns += [Column(f"{name}_pct", name.title(), "{:.1f}%".format), Column(name, "Units")]
+        columns += [
+            Column(name, name.title()),
+            Column(f"{name}_pct", "Share" if shows_shares else "", "{:.1f}%".format),
+        ]
         columns += [Column(f"{name}_units"), Column(f"{name}_capacity")]
     return Table("utilization", [*columns, Column("basis")], rows)
 
@@ -38,7 +41,7 @@ def _row(allocation: Allocation) -> Row:
 
 def headline(reading: Reading) -> str:
     if reading.allocations:
-        return f"Utilization of {reading.target} in {plural(len(reading.totals), 'context')}: {BASIS}."
+        return f"{BASIS.capitalize()}: {reading.target}, {plural(len(reading.totals), 'context')}."
     return f"A model script, read for {reading.target}. Nothing in it was run."
 
 

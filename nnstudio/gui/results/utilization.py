@@ -148,7 +148,9 @@ class UtilizationPanel(Panel):
         clusters = _in_group(self._clusters(), self.group_choice.value)
         self.heatmap.show_clusters(clusters, self._resources())
         if self.reading and clusters:
-            self.table_view.show_table(vendor.allocation_table(self.reading, self.group_choice.value))
+            self.table_view.show_table(
+                vendor.allocation_table(self.reading, self.group_choice.value, shows_shares=False)
+            )
         elif not self.reading:
             listed = with_totals(clusters)
             self._listed, self._clicked = {(each.group, each.name): each for each in listed}, None

@@ -41,7 +41,7 @@ class VendorNotes(QWidget):
             elif edited == settings:
                 status = "Applied." if self._reading.changes else ""
             else:
-                status = "" if edited.target == settings.target else f"Also changes the target to {edited.target}."
+                status = "" if edited.target == settings.target else f"Switches to {edited.target}."
         self.apply_button.setEnabled(edited != settings)
         self.status.setText(status)
 

@@ -64,7 +64,7 @@ class _Script:
         elif call.name.rpartition(".")[2] in readers:
             reason = "it is for one context or network, and nnstudio's settings hold for all"
         else:
-            reason = _NOT_MODELLED if call.name else "it is not a call"
+            reason = _NOT_MODELLED if call.name else "it is not one call"
         if reason:
             self.ignored.append(Ignored(call.line, call.text, reason))
             return

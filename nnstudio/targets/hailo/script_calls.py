@@ -21,7 +21,7 @@ _QUOTES = " \t\"'‘’“”"
 class Call:
     line: int
     text: str
-    name: str  # "" where the line is no call
+    name: str  # "" where the line is not one call
     positional: tuple[str, ...]
     keywords: dict[str, str]
     comment: str
@@ -47,7 +47,8 @@ def read_calls(text: str) -> Iterator[Call]:
         code = " ".join(pieces)
         arguments, rest = _arguments(code[start.end() :])
         if rest.strip("; \t"):
-            raise InputError(f"line {number}: '{rest.strip()[:40]}' follows the call. Write one call on each line.")
+            yield Call(number, code, "", (), {}, comment, is_marked)
+            continue
         named = [_KEYWORD.fullmatch(each) for each in arguments]
         positional = tuple(each for each, found in zip(arguments, named, strict=True) if not found)
         keywords = {found[1].lower(): found[2].strip(_QUOTES) for found in named if found}

@@ -44,7 +44,8 @@ def read_utilization(text: str, chip: HailoParameters, target_name: str) -> Read
             f"it lists cluster_{last}, and {target_name} has {chip.clusters} clusters. "
             "Describe that chip in a target file, and name it with -t."
         )
-    allocations, totals, doubts = [], [], []
+    allocations, totals = [], []
+    doubts: list[tuple[int, str]] = []
     for number, table in sorted(tables.items()):
         *rows, total = _allocations(f"context {number}", table, chip, doubts)
         allocations += rows
