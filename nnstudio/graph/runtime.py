@@ -87,7 +87,7 @@ class Session:
 
     def nodes_given_to(self, provider: str) -> list[tuple[str, str]]:
         """Names and operators, before the provider's own fusions. Only a profiled session of a recent runtime knows."""
-        parts = getattr(self._session, "get_provider_graph_assignment_info", list)()
+        parts: list[Any] = getattr(self._session, "get_provider_graph_assignment_info", list)()
         return [(node.name, node.op_type) for part in parts if part.ep_name == provider for node in part.get_nodes()]
 
     def _open(self, model: onnx.ModelProto | Path, options: Any, progress: Progress) -> Any:

@@ -25,7 +25,8 @@ def attribute(graph: Graph, layers: Sequence[Layer], events: Sequence[Event]) ->
     layer_of = {node.id: layer.name for layer in layers for node in layer.nodes}
     layer_s: dict[str, float] = defaultdict(float)
     unattributed: dict[str, float] = defaultdict(float)
-    devices, fused_into = {}, {}
+    devices: dict[str, str] = {}
+    fused_into: dict[str, str] = {}
     for event, nodes in zip(events, nodes_behind(graph, events), strict=True):
         names = [layer_of[node.id] for node in nodes if node.id in layer_of]
         if not names:
@@ -121,7 +122,7 @@ def _pair_unnamed(graph: Graph, events: Sequence[Event], named: dict[str, Node])
             numbered[event.op].append((int(match[1]), event.name))
     if all(name in graph.by_id for found in numbered.values() for _, name in found):
         return None
-    pairs = {}
+    pairs: dict[str, Node] = {}
     for op, found in numbered.items():
         nodes = [node for node in graph.nodes if node.op == op and not node.original_name]
         if len(nodes) == len(found):
