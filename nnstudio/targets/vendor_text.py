@@ -1,6 +1,7 @@
-"""Names from a model, written so that no shell, script or MATLAB file takes them for anything else."""
+"""Text to and from the vendors' tools. Names are written so that no shell, script or MATLAB file can run them."""
 
 import json
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from itertools import groupby
@@ -8,6 +9,12 @@ from typing import Any
 
 UNTESTED = "Written by nnstudio, and not run against the vendor's tools."
 FILL_IN = "# FILL IN:"  # marks a line that needs a name which only the vendor's parser knows
+_COLOUR = re.compile(r"(?:\x1b|\^\[|\\(?:033|x1b|u001b|e)|[␛←�])?\[[\d;]*[mK](?![a-z]*\])")
+
+
+def without_colours(text: str) -> str:
+    """A terminal's colour codes, whichever way their escape character survived the copying."""
+    return _COLOUR.sub("", text)
 
 
 def one_line(value: Any) -> str:

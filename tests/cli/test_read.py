@@ -109,6 +109,11 @@ def test_a_faulty_file_names_the_cause(text, cause):
         read_vendor_text(text, "file")
 
 
+def test_colour_codes_hide_no_line_of_a_script():
+    coloured = "\n".join(f"\x1b[32m{line}\x1b[0m" for line in SCRIPT.splitlines())
+    assert read_vendor_text(coloured, "m.alls").changes == read_vendor_text(SCRIPT, "m.alls").changes
+
+
 def test_flags_override_the_script(cli, tmp_path):
     (script := tmp_path / "m.alls").write_text(SCRIPT)
     command = ("compile", conv_chain(tmp_path / "m.onnx"), "--alls", script)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nnstudio.errors import InputError
-from nnstudio.targets.vendor_text import FILL_IN
+from nnstudio.targets.vendor_text import FILL_IN, without_colours
 
 ON_HOST = "# ON THE HOST:"
 _START = re.compile(r"(?:[\w/, ]+=\s*)?([A-Za-z_][\w.]*)\s*\(")
@@ -59,7 +59,7 @@ def _lines(text: str) -> Iterator[tuple[int, str, str, bool]]:
     for number, whole in enumerate(text.split("\n"), 1):
         line = whole.strip().removeprefix(FILL_IN).removeprefix(ON_HOST)
         end = found.end() if (found := _CODE.match(line)) else 0
-        plain = unicodedata.normalize("NFKC", line[:end])
+        plain = unicodedata.normalize("NFKC", without_colours(line[:end]))
         if code := "".join(each for each in plain if unicodedata.category(each) != "Cf").strip():
             yield number, code, line[end:], line != whole.strip()
 

@@ -8,10 +8,10 @@ from nnstudio.errors import InputError
 from nnstudio.targets.hailo.parameters import RESOURCES, HailoParameters
 from nnstudio.targets.timing import Cluster
 from nnstudio.targets.vendor import Allocation, Reading
+from nnstudio.targets.vendor_text import without_colours
 from nnstudio.units import format_names
 
 Shares = tuple[float, ...]  # in percent, in the order of RESOURCES
-_COLOUR = re.compile(r"(?:\x1b|\^\[|\\(?:033|x1b|u001b|e)|[␛←�])?\[[\d;]*[mK](?![a-z]*\])")
 _GAP = r"[^a-z0-9%-]"
 _SHARE = r"(\d{1,9}(?:[.,]\d+)?) ?%"
 _RESOURCE = rf"({'|'.join(RESOURCES)})"
@@ -36,7 +36,7 @@ class _Table:
 
 
 def read_utilization(text: str, chip: HailoParameters, target_name: str) -> Reading | None:
-    tables, warnings = _tables(_COLOUR.sub("", unicodedata.normalize("NFKC", text)).lower())
+    tables, warnings = _tables(unicodedata.normalize("NFKC", without_colours(text)).lower())
     if not tables:
         return None
     if (last := max(index for table in tables.values() for index in table.rows)) >= chip.clusters:
