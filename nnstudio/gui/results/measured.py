@@ -69,7 +69,7 @@ class MeasuredPanel(Panel):
         document = self.document
         if document.plan and document.settings:
             timing = document.run.timing if document.run and not document.run_is_stale else None
-            self._take(measurement and Measured(document.settings, document.plan, measurement, timing))
+            self._take(Measured(document.settings, document.plan, measurement, timing) if measurement else None)
 
     def source(self) -> object:
         return self.measured
