@@ -11,7 +11,6 @@ from nnstudio.findings import Finding, Remedy, Severity
 from nnstudio.graph.crop import Part
 from nnstudio.graph.extract import extract
 from nnstudio.graph.ir import Graph, Tensor
-from nnstudio.graph.runtime import Device, Session
 from nnstudio.pipeline.measuring.device import frame_s, timed_feeds
 from nnstudio.pipeline.measuring.packing import as_frame, packing_for
 from nnstudio.pipeline.measuring.stopwatch import median_s
@@ -67,7 +66,7 @@ class EndToEnd:
         message = f"{limit}: the host takes {format_time(self.host_s)} a frame."
         steps = {"pre": self.pre_s, "to the link": self.pack_s, "from the link": self.unpack_s, "post": self.post_s}
         spent = ", ".join(f"{step} {format_time(time_s)}" for step, time_s in steps.items() if time_s)
-        evidence = f"Measured on this machine: {spent}." if spent else "It has no nodes, and nothing to convert."
+        evidence = f"Measured on one core here: {spent}." if spent else "It has no nodes, and nothing to convert."
         if self.formats_tried and not self.remedies:
             evidence += " No other transfer format helps."
         severity: Severity = "advice" if self.limited_by in ("host", "link") else "note"
@@ -103,8 +102,9 @@ def measure_end_to_end(
 def _part_s(graph: Graph, part: Part, frames: list[Feeds], progress: Progress) -> float:
     if not part.nodes:
         return 0.0
-    model = extract(graph, part.nodes, part.outputs, to_run=True).model()
-    return frame_s(Session(model, "the host's part", progress, device=Device()), frames, progress)
+    # On one thread, like the conversions: on a busy host, a pool's waits would dwarf such small work.
+    session = extract(graph, part.nodes, part.outputs, to_run=True).session("the host's part", progress)
+    return frame_s(session, frames, progress)
 
 
 class _Conversions:
