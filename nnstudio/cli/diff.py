@@ -7,7 +7,7 @@ from nnstudio.cli import options
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.pipeline.board import compare_board, program_if_chosen
 from nnstudio.report import summary
-from nnstudio.report.board import board_report, board_text, write_board
+from nnstudio.report.board import board_report, board_text, write_board, write_board_page
 
 
 @click.command("diff")
@@ -25,5 +25,14 @@ def command(folder: Path | None, no_plots: bool, as_json: bool, **flags: Any) ->
         if folder:
             write_board(board, folder, progress)
     click.echo(summary.as_json(board_report(board)) if as_json else board_text(board))
+    if folder and not no_plots:
+        from nnstudio.gui.startup import offscreen_application
+
+        offscreen_application()
+        from nnstudio.gui.results.board_pictures import write_board_pictures
+
+        with progress_bar() as progress:
+            write_board_pictures(board, folder, progress)
+        write_board_page(board, folder)
     if folder and not as_json:
         click.echo(f"\nWritten to {folder}")

@@ -13,6 +13,7 @@ from nnstudio.accuracy.board.hunt import Hunt, hunt
 from nnstudio.accuracy.board.inputs import dumped_input_difference, unseen_input_difference
 from nnstudio.accuracy.board.matching import MatchedDump
 from nnstudio.accuracy.board.replay import Replay
+from nnstudio.accuracy.board.rescale import refitted
 from nnstudio.accuracy.drift import measure_drift
 from nnstudio.accuracy.network import Values
 from nnstudio.accuracy.scores import Score, score
@@ -117,7 +118,10 @@ def compare_board(
         *(each for side in examined for each in side.findings if each.severity != "problem"),
         *say.sample(aligned.sample, samples),
     ]
-    sides = {CPU: aligned.cpu, BOARD: dict(own.dump.tensors)} | ({AGAINST: dict(other.dump.tensors)} if other else {})
+    sides = {CPU: aligned.cpu} | {
+        label: {name: side.found.known.get(name, value) for name, value in side.dump.tensors.items()}
+        for label, side in zip((BOARD, AGAINST), examined, strict=False)
+    }
     if program:
         sides[EMULATION] = _emulated(program, samples, aligned, settings, progress)
     return Board(
@@ -153,6 +157,7 @@ def _examine(replay: Replay, layers: Sequence[Layer], aligned: Aligned, dump: Ma
             f"Nothing in {dump.name} matches a layer's output in {graph.name}. "
             "Check that the dump is of this model and input, or name a tensor with --match ENTRY=TENSOR."
         )
+    dumped = refitted(replay, aligned.feeds, dumped, dump.matches)
     found, findings = hunt(replay, layers, aligned.feeds, dumped), say.matching(dump)
     doubtful = {each.tensor for each in dump.matches if each.doubt and each.tensor}
     if found.faults and (suspect := found.faults[0].tensor) in doubtful:

@@ -18,7 +18,7 @@ def fault(found: Fault, dump: str, hunted: Hunt, is_first: bool) -> Finding:
     message = f"{'The first' if is_first else 'Another'} faulty layer in {dump} is '{layer.name}' ({kind}): "
     if len(found.suspects) > 1:
         message = (
-            f"{'The first' if is_first else 'Another'} fault in {dump} lies in a stretch of {len(found.suspects)} layers "
+            f"{'The first' if is_first else 'Another'} fault in {dump} lies among {len(found.suspects)} layers "
             f"({format_names(each.name for each in found.suspects)}), likeliest in '{layer.name}' ({kind}). "
             f"Dump the tensors between them to be sure. At '{check.tensor}': "
         )
@@ -63,7 +63,7 @@ def matching(dump: MatchedDump) -> list[Finding]:
     findings = [
         _measured(
             "doubtful_match",
-            f"'{each.entry}' in {dump.name} was taken for '{each.tensor}', but that is doubtful: {each.doubt.rstrip('.')}.",
+            f"'{each.entry}' in {dump.name} is a doubtful match for '{each.tensor}': {each.doubt.rstrip('.')}.",
             "advice",
             "Correct or confirm it with --match ENTRY=TENSOR.",
         )

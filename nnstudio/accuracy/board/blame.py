@@ -1,7 +1,7 @@
 """From a wrong tensor to the layer that made it, also where the dump lacks the tensors in between."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,7 +31,10 @@ def blame(replay: Replay, layers: Sequence[Layer], found: Hunt, check: Check) ->
     nodes = replay.stretch(check.tensor, found.known)
     suspects = [layer for layer in layers if any(node in nodes for node in layer.nodes)]
     with np.errstate(all="ignore"):
-        pattern = recognise(check, replay.graph.tensors[check.tensor].channel_axis)
+        axis = replay.graph.tensors[check.tensor].channel_axis
+        pattern = recognise(check, axis)
+        if pattern.cause == "wrong_values" and check.clipped_share:  # the fault itself may have passed for clipping
+            pattern = recognise(replace(check, expected=found.exact[check.tensor]), axis)
         layer = suspects[0] if len(suspects) == 1 else _likeliest(replay, found, check, pattern, nodes, suspects)
     return Fault(layer, tuple(suspects), tuple(nodes), check, pattern)
 
