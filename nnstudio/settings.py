@@ -50,6 +50,11 @@ class Encoding(Frozen):
     scale: Annotated[float, Field(gt=0)] | None = None
     zero_point: float | None = None
 
+    def __str__(self) -> str:
+        """As it is typed."""
+        numbers = (f"{each:.9g}" for each in (self.scale, self.zero_point) if each is not None)
+        return ", ".join(filter(None, (self.type, *numbers, self.layout)))
+
 
 def _encoding_from(text: str) -> dict[str, Any]:
     words = text.lower().replace(",", " ").split()

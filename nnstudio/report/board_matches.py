@@ -1,5 +1,6 @@
 """What a dump's entries were matched to, and how."""
 
+from collections import Counter
 from dataclasses import asdict
 
 from nnstudio.accuracy.board.matching import Match, MatchedDump
@@ -20,6 +21,12 @@ _COLUMNS = (
 def matches_table(matched: MatchedDump) -> Table:
     rows = [asdict(each) | {"status": _status(each), "read_as": _read_as(each)} for each in matched.matches]
     return Table("matches", _COLUMNS, rows)
+
+
+def matches_summary(matched: MatchedDump) -> str:
+    counts = Counter(map(_status, matched.matches))
+    listed = (f"{counts[each]:,} {each}" for each in ("matched", "doubtful", "unmatched") if counts[each])
+    return f"{matched.name}: {', '.join(listed)}"
 
 
 def _status(match: Match) -> str:

@@ -117,7 +117,7 @@ def test_anonymous_files_after_a_fault_match_by_order_and_say_so(case, tmp_path)
     matched = case.match(write_raw(tmp_path, {f"blob{index}": each for index, each in enumerate(case.faulty.values())}))
     assert_holds(matched, case.faulty)
     assert list(doubts(matched)) == list(case.cpu)[7:]
-    assert "Doubtful" in matched.notices[0]
+    assert matches_table(matched).rows[7]["status"] == "doubtful"
 
 
 def test_a_name_that_the_values_contradict_is_doubted(case, tmp_path):

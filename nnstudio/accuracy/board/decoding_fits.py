@@ -1,5 +1,6 @@
 """How well each reading of an entry fits the CPU's tensors, judged on a sample of their values."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ from nnstudio.settings import Encoding
 GOOD_MISFIT = 0.1  # a correlation of 0.95
 FAIR_MISFIT = 0.5
 CLEARLY = 4  # times better
-_SAMPLED = 4096
+_CLOSE_MISFIT = 0.01
+_SAMPLED = 2048
 _FLOOR = 1e-9
 _SCALE_WEIGHT = 0.05  # so that values which are only scaled or shifted still fit, but less well than equal ones
 _ENOUGH_VALUES = 24
@@ -84,7 +86,10 @@ class Fits:
             return reading.fits_shape, stored, fit.is_plausible, is_plain, reading.stored in COMMON_TYPES, layout
 
         usual = max(fits, key=lambda each: (custom(each), -round(each.misfit, 2), each.reading.layout == AS_MODEL))
-        best = min(fits, key=lambda each: each.misfit)
+        # A wrong type keeps enough of the values' order to correlate by chance, so a rare one has to fit closely.
+        fewest = self._types[usual.reading.stored] / CLEARLY
+        credible = [each for each in fits if self._types[each.reading.stored] >= fewest or each.misfit < _CLOSE_MISFIT]
+        best = min(credible, key=lambda each: each.misfit)
         is_peer = custom(best) == custom(usual) and best.misfit < usual.misfit / 2
         if best.misfit < FAIR_MISFIT and (is_peer or best.misfit * CLEARLY < usual.misfit):
             return best, ""
@@ -116,9 +121,10 @@ class Fits:
         data, (places, expected) = entry.read(), self._sample(group)
         found: dict[str, list[Fit]] = {name: [] for name in self._members[group]}
         with np.errstate(all="ignore"):
+            moments = _moments(expected)
             for reading in possible:
                 values = np.atleast_1d(reading.view(data, entry, group[0]))[places].astype(np.float64)
-                for fits, fit in zip(found.values(), _compare(reading, values, expected), strict=True):
+                for fits, fit in zip(found.values(), _compare(reading, values, expected, moments), strict=True):
                     fits.append(fit)
         return found
 
@@ -137,29 +143,36 @@ def _is_settled(votes: Counter[str], stored: str, rivals: list[Reading]) -> bool
     return votes[stored] > 0.8 * sum(votes[name] for name in {each.stored for each in rivals})
 
 
-def _compare(reading: Reading, values: np.ndarray, expected: np.ndarray) -> list[Fit]:
+def _moments(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return rows.mean(axis=1), np.einsum("ij,ij->i", rows, rows) / rows.shape[1]
+
+
+def _compare(
+    reading: Reading, values: np.ndarray, expected: np.ndarray, moments: tuple[np.ndarray, np.ndarray]
+) -> list[Fit]:
     """One fit for each row of `expected`."""
     is_finite = np.abs(values) < 1e100
     if not is_finite.any():
         return [Fit(reading, 1.0, None, True, False)] * len(expected)
     if not is_finite.all():
         values, expected = values[is_finite], expected[:, is_finite]
-    count, mean, spread, means = values.size, values.mean(), values.std(), expected.mean(axis=1)
-    energies = np.einsum("ij,ij->i", expected, expected) / count
+        moments = _moments(expected)
+    count, mean, spread, (means, energies) = values.size, values.mean(), values.std(), moments
+    covariances = expected @ (values - mean) / count
     spreads = np.sqrt(np.maximum(energies - means**2, 0))
-    correlations = np.clip(expected @ (values - mean) / (count * spread * spreads), -1, 1)
+    correlations = np.clip(covariances / (spread * spreads), -1, 1)
     correlations[(spreads <= 1e-7 * np.abs(means)) | (spread == 0)] = np.nan
-    unexplained = np.maximum(1 - np.nan_to_num(correlations).clip(0) ** 2, _FLOOR)
+    unexplained = np.maximum(1 - np.fmax(correlations, 0) ** 2, _FLOOR)
     misfits = unexplained ** np.clip((count - 3) / _ENOUGH_VALUES, 0, 1)  # a few values correlate by chance
-    errors = np.maximum(energies - 2 * (expected @ values) / count + values @ values / count, 0)
+    errors = np.maximum(energies - 2 * (covariances + means * mean) + values @ values / count, 0)
     if not reading.is_integer:
         misfits += _SCALE_WEIGHT * np.fmin(1, ((means - mean) ** 2 + (spreads - spread) ** 2) / energies)
     yardsticks = np.where(np.isnan(correlations) | (count < 4), energies / 100, spreads**2)
-    misfits = np.fmin(misfits, np.where(errors == 0, 0, errors / yardsticks)).clip(_FLOOR, 1)
+    misfits = np.fmin(misfits, np.where(errors <= 1e-13 * energies, 0, errors / yardsticks)).clip(_FLOOR, 1)
     sizes = np.abs(values[values != 0])
     is_plausible = reading.is_integer or not sizes.size or np.mean((sizes > 1e-12) & (sizes < 1e6)) > 0.9
     is_rectified = np.mean(values == values.min()) > 0.05 and (reading.is_integer or values.min() == 0)
     return [
-        Fit(reading, misfit, None if np.isnan(correlation) else correlation, bool(is_plausible), bool(is_rectified))
+        Fit(reading, misfit, None if math.isnan(correlation) else correlation, bool(is_plausible), bool(is_rectified))
         for misfit, correlation in zip(misfits.tolist(), correlations.tolist(), strict=True)
     ]

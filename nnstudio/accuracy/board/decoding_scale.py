@@ -4,6 +4,7 @@ import numpy as np
 
 _MOST_VALUES = 60_000
 _ROUNDS = 6
+_OFFSET_CODES = 2
 _INLIER_MEDIANS = 4.5  # three standard deviations
 _UNRELATED_SPREAD = 0.3  # a median residual of this many standard deviations: the codes do not follow the values
 _QUANTILES = np.linspace(0.01, 0.99, 99)
@@ -22,6 +23,8 @@ def fit_scale(
     if zero_point is None:
         limits = np.iinfo(stored)
         zero_point = float(np.clip(np.rint(_zero_point(code, value, slope)), limits.min, limits.max)) + 0.0
+    elif scale is None and abs((free := _robust_line(code, value, None, None))[1] - zero_point) > _OFFSET_CODES:
+        scale = 1 / free[0]  # a line through the known zero would turn the offset into a wrong scale
     return scale or 1 / _robust_line(code, value, None, zero_point)[0], zero_point
 
 

@@ -17,7 +17,7 @@ from nnstudio.errors import InputError, suggest
 from nnstudio.graph.ir import Graph
 from nnstudio.progress import Progress
 from nnstudio.settings import Encoding, Settings
-from nnstudio.units import format_names, format_shape, plural
+from nnstudio.units import format_shape, plural
 
 _MIDDLE_CODES = {"int8": 0, "uint8": 128, "int16": 0, "uint16": 32768}
 _FEWEST_VOTES, _SYMMETRIC_SHARE = 3, 0.75
@@ -72,7 +72,7 @@ def match_dump(
         matches.append(match)
     matches += [Match(each.name, None, reasons[each]) for each in entries if each not in claims]
     name = path.absolute().name
-    notices += _unused_corrections(name, entries, settings) + _notices(name, matches)
+    notices += _unused_corrections(name, entries, settings) + _fitting_notices(name, matches)
     if len(chosen) > 1 and all(fit.misfit > FAIR_MISFIT for fit, _ in chosen.values()):
         notices.append(f"Nothing in {name} resembles the CPU's values. Check that the board ran this very input.")
     return MatchedDump(name, tuple(matches), tensors, tuple(notices))
@@ -190,16 +190,10 @@ def _unused_corrections(name: str, entries: Sequence[Entry], settings: Settings)
     ]
 
 
-def _notices(name: str, matches: Sequence[Match]) -> list[str]:
-    notices = []
-    if doubtful := [each for each in matches if each.doubt]:
-        listed = format_names((f"'{each.entry}' as '{each.tensor}'" for each in doubtful), 3)
-        notices.append(f"Doubtful matches in {name}: {listed}. Check them in the table of matches.")
-    if unmatched := [each.entry for each in matches if each.tensor is None and each.how != "ignored by you"]:
-        notices.append(f"Not matched in {name}: {format_names(unmatched, 4)}.")
-    if fitted := sum(each.is_fitted for each in matches):
-        notices.append(
-            f"The scale and zero point of {plural(fitted, 'tensor')} in {name} were fitted to the CPU's values, "
-            "so a constant scale or offset there may not show. Give the board's own with --encoding."
-        )
-    return notices
+def _fitting_notices(name: str, matches: Sequence[Match]) -> list[str]:
+    fitted = sum(each.is_fitted for each in matches)
+    notice = (
+        f"The scale of {plural(fitted, 'tensor')} in {name} was fitted to the CPU's values, so a constant scale or "
+        "offset there may not show. Give the board's own scale and zero point with --encoding, or in the Board tab."
+    )
+    return [notice] if fitted else []

@@ -43,7 +43,7 @@ def read_numbers(path: Path) -> np.ndarray:
     except ValueError:
         place = next(each for each in range(first, last) if not _is_numbers(lines[each]))
         raise InputError(
-            f"{path.name}, line {place + 1}: '{lines[place].strip()[:40]}' is not numbers. Save one tensor in each file."
+            f"{path.name}, line {place + 1}: '{lines[place].strip()[:40]}' is not numbers. Save one tensor per file."
         ) from None
     return _without_numbering(values, body)
 
