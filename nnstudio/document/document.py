@@ -14,6 +14,7 @@ from nnstudio.compiler.plan import make_plan
 from nnstudio.compiler.program import Plan
 from nnstudio.document import reconcile
 from nnstudio.document.analyses import Analyses
+from nnstudio.document.board import BoardComparison
 from nnstudio.document.events import Event
 from nnstudio.document.history import History
 from nnstudio.document.jobs import Jobs, Post
@@ -60,6 +61,7 @@ class Document:
         self._reset(None, None)
         self.timings = ImportedTimings(self)
         self.analyses = Analyses(self)
+        self.board = BoardComparison(self)
 
     def _reset(self, settings: Settings | None, project_path: Path | None) -> None:
         self.settings, self._saved, self.project_path = settings, settings, project_path

@@ -23,6 +23,7 @@ class Point:
     tensor: str
     is_on_host: bool = False
     note: str = ""  # such as why it is not scored
+    is_faulty: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +70,13 @@ class DriftPlot(AlongPlot):
         self._legend.setLabelTextColor(self.theme.text)
         self.set_count(len(points))
         on_host = [(place, place) for place, point in enumerate(points) if point.is_on_host]
-        self.label_axes("Layer, in running order" + (" (grey: on the host)" if on_host else ""), "SQNR (dB)")
+        faulty = [(place, place) for place, point in enumerate(points) if point.is_faulty]
+        key = " (red: at fault)" if faulty else " (grey: on the host)" if on_host else ""
+        self.label_axes(f"Layer, in running order{key}", "SQNR (dB)")
         scale = DecibelScale((each.levels_db for each in series), most_ticks=7)
         scale.apply(self)
         self.add_bands(on_host, self.theme.muted, 0.13)
+        self.add_bands(faulty, self.theme.bad, 0.25)
         for index, each in enumerate(series):
             self._draw(each, index, scale)
         self._mark_unscored(scale)

@@ -1,15 +1,18 @@
-"""The Diff tab: one tensor on the CPU and on the accelerator."""
+"""The Diff tab: one tensor on two sides: the CPU, the emulated accelerator, or a board's dump."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtWidgets import QCheckBox, QSpinBox
 
 from nnstudio.accuracy.comparison import Comparison, Pair, compare, emulated_pair
 from nnstudio.accuracy.drift import Drift
+from nnstudio.accuracy.planes import channel_count
 from nnstudio.document.document import Document
 from nnstudio.errors import NNStudioError
 from nnstudio.gui.panel import Panel
 from nnstudio.gui.plots.diff import DiffPlot
+from nnstudio.gui.results.board_pictures import FAULTY_LAYER, Sides, save_board_diff_picture, sides_of, worst_channel
 from nnstudio.gui.results.drift_pictures import save_diff_picture
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.widgets import Choice, ElidedLabel, button, icon_button, label, row
@@ -17,6 +20,7 @@ from nnstudio.progress import Progress
 from nnstudio.units import format_shape
 
 _JOB = "diff"
+_EMULATED = "CPU and emulation"
 _HINT = "Point at a value to read it. Scroll to zoom, drag to pan."
 _SAMPLE_PICKER_WIDTH_PX = 170
 
@@ -31,7 +35,12 @@ class DiffPanel(Panel):
         self.comparison: Comparison | None = None
         self._follows_worst = True  # until the user picks a channel
         self._pair: tuple[object, Pair] | None = None  # with what it was computed for; channels are then instant
+        self._board_sides: dict[str, Sides] = {}
+        self._wanted_sides = ""  # the user's choice, which outlasts a new comparison
+        self._remark = ""
         self.plot = DiffPlot()
+        self.sides_picker = Choice(self.show_sides, tip="The two sides that are compared.")
+        self._sample_label = label("Sample", "muted")
         self.subject, self.summary, self.readout = ElidedLabel(role="heading"), ElidedLabel(), ElidedLabel(_HINT)
         self.sample_picker = Choice(lambda _: self._request(), tip="The sample that both sides run on.")
         self.sample_picker.setMaximumWidth(_SAMPLE_PICKER_WIDTH_PX)
@@ -41,8 +50,9 @@ class DiffPanel(Panel):
         self.worst_button = button("Worst", self._go_to_worst, "The channel with the lowest SQNR over all samples.")
         self.all_channels = QCheckBox("All")
         self.all_channels.setToolTip("Show every channel at once.")
+        self.tools.addWidget(self.sides_picker)
         self.tools.addWidget(self.subject)
-        self.tools.addLayout(row(label("Sample", "muted"), self.sample_picker))
+        self.tools.addLayout(row(self._sample_label, self.sample_picker))
         self.tools.addLayout(row(label("Channel", "muted"), self.channel_picker, self.worst_button, self.all_channels))
         self.tools.addWidget(icon_button("fit-to-page-outline", "Fit the pictures", self.plot.fit))
         self.csv_button.hide()
@@ -61,37 +71,83 @@ class DiffPanel(Panel):
     def _channel(self) -> int | None:
         return None if self.all_channels.isChecked() else self.channel_picker.value()
 
+    @property
+    def _sides(self) -> Sides | None:
+        """None while the emulation is shown."""
+        return self._board_sides.get(self.sides_picker.value)
+
+    def show_sides(self, title: str = FAULTY_LAYER) -> None:
+        self._wanted_sides, self._follows_worst = title, True
+        self.update_view()
+
+    def source(self) -> object:
+        return self.document.profiled, self.document.board.result, self._wanted_sides
+
+    def empty_message(self) -> str:
+        return "" if self.document.board.result else super().empty_message()
+
+    def stale_message(self) -> str:
+        return self.document.board.stale_message if self._sides else super().stale_message()
+
     def refresh(self) -> None:
         self.plot.theme = current_theme()
+        board = self.document.board.result
+        self._board_sides = sides_of(board) if board else {}
+        titles = sorted([*self._board_sides, *([_EMULATED] if self._drift else [])], key=FAULTY_LAYER.__eq__)
+        self.sides_picker.set_options((title, title) for title in titles)
+        self.sides_picker.setCurrentIndex(titles.index(self._wanted_sides) if self._wanted_sides in titles else 0)
+        self.sides_picker.setVisible(board is not None)
+        for widget in (self._sample_label, self.sample_picker):
+            widget.setVisible(self._sides is None)
         if drift := self._drift:
             sample = self.sample_picker.value or 0
             self.sample_picker.set_options((each.name, index) for index, each in enumerate(drift.samples.items))
             self.sample_picker.show_value(sample if sample < len(drift.samples.items) else 0)
 
     def show_selection(self) -> None:
-        if not (drift := self._drift):
-            return
+        if sides := self._sides:
+            self._show_dumped(sides)
+        elif drift := self._drift:
+            self._show_emulated(drift)
+
+    def save_picture(self, path: Path) -> None:
+        run = self.document.profiled
+        if self.comparison and self._sides:
+            save_board_diff_picture(self._sides.board, self.comparison, self.tensor, self._channel, path)
+        elif self.comparison and run:
+            save_diff_picture(run, self.comparison, self.tensor, self.sample_picker.value, self._channel, path)
+        else:
+            raise NNStudioError("There is no picture to save yet. Wait for it, or select another layer.")
+
+    def _show_dumped(self, sides: Sides) -> None:
+        selection, held = self.document.selection, sides.tensors
+        selected = [*(each.tensor for each in self.document.board.selected_rows), selection.tensor]
+        tensor = next((name for name in reversed(selected) if name in held), "")
+        is_missing = not tensor and (selection.nodes or selection.tensor)
+        self._remark = "These two sides lack the selection. " if is_missing else ""
+        pair = sides.pair(tensor or sides.foremost)
+        channels = channel_count(pair.arrays[1], pair.channel_axis)
+        self._show_tensor(tensor or sides.foremost, pair.arrays[1].shape, channels, worst_channel(pair))
+
+    def _show_emulated(self, drift: Drift) -> None:
         layers = set(self.document.selected_layers)
         written = [each.name for layer in drift.network.layers if layer.name in layers for each in layer.outputs]
         selected = self.document.selection.tensor
         tensor = selected if selected in drift.scores else drift.worst_of(written or drift.core_outputs)
+        found, known = drift.scores[tensor], drift.network.graph.tensors[tensor]
+        self._show_tensor(tensor, known.dims, max(len(found.low), known.channels), found.worst_channel or 0)
+
+    def _show_tensor(self, tensor: str, dims: Sequence[int | None] | None, channels: int, worst: int) -> None:
         self._follows_worst |= tensor != self.tensor
-        self.tensor, found = tensor, drift.scores[tensor]
-        self.subject.setText(f"{tensor}  {format_shape(drift.network.graph.tensors[tensor].dims)}")
-        last = max(len(found.low), drift.network.graph.tensors[tensor].channels, 1) - 1
+        self.tensor, last = tensor, max(channels, 1) - 1
+        self.subject.setText(f"{tensor}  {format_shape(dims)}")
         self.channel_picker.blockSignals(True)
         self.channel_picker.setRange(0, last)
         self.channel_picker.setSuffix(f" of 0-{last}")
         if self._follows_worst:
-            self.channel_picker.setValue(found.worst_channel or 0)
+            self.channel_picker.setValue(worst)
         self.channel_picker.blockSignals(False)
         self._request()
-
-    def save_picture(self, path: Path) -> None:
-        if not (self.document.profiled and self.comparison):
-            raise NNStudioError("There is no picture to save yet. Wait for it, or select another layer.")
-        run = self.document.profiled
-        save_diff_picture(run, self.comparison, self.tensor, self.sample_picker.value, self._channel, path)
 
     def _pick_channel(self) -> None:
         self._follows_worst = False
@@ -103,19 +159,23 @@ class DiffPanel(Panel):
         self.show_selection()
 
     def _request(self) -> None:
-        if not (drift := self._drift):
+        drift, sides = self._drift, self._sides
+        if not (drift or sides):
             return
         tensor, sample, channel = self.tensor, self.sample_picker.value, self._channel
-        key = drift, tensor, sample
+        key = sides or drift, tensor, sample
+        basis = f"{self._remark}Measured on {sides.board.sample}" if sides else "Emulated on this sample"
         known = self._pair[1] if self._pair and self._pair[0] == key else None
+        known = sides.pair(tensor) if sides else known
 
         def work(progress: Progress) -> tuple[Pair, Comparison]:
-            pair = known or emulated_pair(drift, tensor, sample, progress)
+            pair = known or (drift and emulated_pair(drift, tensor, sample, progress))
+            assert pair
             return pair, compare(pair, channel)
 
         def done(result: tuple[Pair, Comparison]) -> None:
             self._pair, self.comparison = (key, result[0]), result[1]
-            self.summary.setText(f"Emulated on this sample: {self.comparison.summary}")
+            self.summary.setText(f"{basis}: {self.comparison.summary}")
             self.plot.show_comparison(self.comparison)
 
         self.comparison = None
@@ -131,4 +191,5 @@ class DiffPanel(Panel):
     def _forget(self) -> None:
         self.document.jobs.cancel(_JOB)
         self.tensor, self.comparison, self._pair = "", None, None
+        self._board_sides, self._wanted_sides = {}, ""
         self.plot.show_comparison(None)

@@ -6,11 +6,14 @@ from pathlib import Path
 from nnstudio.document.document import Document
 from nnstudio.gui.panel import Panel, side_by_side
 from nnstudio.gui.plots.drift import DriftPlot, emulated_curves
+from nnstudio.gui.results.board_pictures import board_basis, board_curves, save_board_drift_picture
 from nnstudio.gui.results.drift_pictures import save_drift_picture
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.table_view import TableView
-from nnstudio.gui.widgets import ElidedLabel, button
+from nnstudio.gui.widgets import Choice, ElidedLabel, button
+from nnstudio.pipeline.board import Board
 from nnstudio.pipeline.steps import add_sensitivity
+from nnstudio.report.board import board_table
 from nnstudio.report.table import Table
 from nnstudio.report.tables import SENSITIVITY_HELP, drift_table
 from nnstudio.units import format_db, plural
@@ -24,6 +27,9 @@ class DriftPanel(Panel):
         super().__init__(document)
         self.plot, self.table_view, self.readout = DriftPlot(), TableView(document), ElidedLabel()
         self._summary = ""
+        sources = (("Board", True), ("Emulation", False))
+        self.source_picker = Choice(lambda _: self.update_view(), sources, "Whose drift is shown.")
+        self.tools.addWidget(self.source_picker)
         self.tools.addWidget(self.table_view.filter_box)
         measure = partial(document.analyses.add, "sensitivity", add_sensitivity)
         self.sensitivity_button = button("Measure sensitivity", measure, SENSITIVITY_HELP)
@@ -33,12 +39,29 @@ class DriftPanel(Panel):
         self.plot.clicked.connect(self._select)
         self.plot.hovered.connect(lambda text: self.readout.setText(text or self._summary))
 
+    @property
+    def _board(self) -> Board | None:
+        return self.document.board.result if self.source_picker.value or not self.document.profiled else None
+
+    def source(self) -> object:
+        return self.document.profiled, self.document.board.result, self._board
+
+    def empty_message(self) -> str:
+        return "" if self._board else super().empty_message()
+
+    def stale_message(self) -> str:
+        return self.document.board.stale_message if self._board else super().stale_message()
+
     def refresh(self) -> None:
         run = self.document.profiled
+        self.source_picker.setVisible(bool(run and self.document.board.result))
+        self.plot.set_theme(current_theme())
+        if board := self._board:
+            self._show_board(board)
+            return
         if not (run and run.drift):
             return
         drift = run.drift
-        self.plot.set_theme(current_theme())
         self.plot.show_series(*emulated_curves(run))
         self.sensitivity_button.setVisible(run.sensitivity is None)
         self.table_view.show_table(drift_table(run))
@@ -51,16 +74,34 @@ class DriftPanel(Panel):
         self.readout.setText(self._summary)
 
     def show_selection(self) -> None:
-        self.plot.show_selected(self.document.selected_layers)
-        self.table_view.show_selection()
+        if self._board:
+            rows = self.document.board.selected_rows
+            self.plot.show_selected(each.layer.name for each in rows)
+            tensors = {each.tensor for each in rows}
+            if {row["tensor"] for row in self.table_view.selected_rows} != tensors:
+                self.table_view.mark_rows(lambda row: row["tensor"] in tensors)
+        else:
+            self.plot.show_selected(self.document.selected_layers)
+            self.table_view.show_selection()
 
     def table(self) -> Table | None:
+        if self._board:
+            return board_table(self._board)
         run = self.document.profiled
         return drift_table(run) if run and run.drift else None
 
     def save_picture(self, path: Path) -> None:
-        if self.document.profiled:
+        if self._board:
+            save_board_drift_picture(self._board, path)
+        elif self.document.profiled:
             save_drift_picture(self.document.profiled, path)
+
+    def _show_board(self, board: Board) -> None:
+        self.plot.show_series(*board_curves(board))
+        self.sensitivity_button.hide()
+        self.table_view.show_table(board_table(board))
+        self._summary = f"First divergence: {board.first_divergence or 'none'}. {board_basis(board)}"
+        self.readout.setText(self._summary)
 
     def _select(self, x: float) -> None:
         if self.plot.points:

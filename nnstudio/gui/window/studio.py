@@ -9,6 +9,7 @@ from nnstudio.gui.graph_view.pane import GraphPane
 from nnstudio.gui.inspector.panel import Inspector
 from nnstudio.gui.panel import Panel
 from nnstudio.gui.relay import make_document
+from nnstudio.gui.results.board import BoardPanel
 from nnstudio.gui.results.diff import DiffPanel
 from nnstudio.gui.results.drift import DriftPanel
 from nnstudio.gui.results.findings import FindingsPanel
@@ -43,6 +44,7 @@ _PANELS: tuple[type[Panel], ...] = (
     PredictionsPanel,
     FindingsPanel,
     TunePanel,
+    BoardPanel,
     MeasuredPanel,
     RunsPanel,
     TargetsPanel,
@@ -84,6 +86,7 @@ class Studio:
         shell.setStatusBar(self.status)
         self._has_model = False
         document.opened.connect(self._show_model)
+        self.panel(BoardPanel).fault_asked_for.connect(self._show_fault)
         shell.closed.connect(self._close)
         QApplication.styleHints().colorSchemeChanged.connect(apply_preferred_theme)
 
@@ -112,6 +115,10 @@ class Studio:
         dock.setWidget(content)
         dock.hide()
         return dock
+
+    def _show_fault(self) -> None:
+        self.panel(DiffPanel).show_sides()
+        self.show_panel(DiffPanel.title)
 
     def _show_model(self) -> None:
         if not self._has_model:

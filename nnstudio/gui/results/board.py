@@ -1,0 +1,189 @@
+"""The Board tab: a real board's dump, what its entries were matched to, and the first layer that is wrong."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QMenu, QPushButton, QScrollArea
+
+from nnstudio.accuracy.board.matching import MatchedDump
+from nnstudio.data.dumps.entries import SUFFIXES
+from nnstudio.document.document import Document, Selection
+from nnstudio.gui import file_dialogs
+from nnstudio.gui.panel import Panel, side_by_side
+from nnstudio.gui.results.board_correction import Correction
+from nnstudio.gui.results.board_pictures import save_board_drift_picture
+from nnstudio.gui.table_view import TableView
+from nnstudio.gui.widgets import Action, Banner, Choice, ElidedLabel, clear_layout, column, icon_button, label, surface
+from nnstudio.pipeline.board import Board
+from nnstudio.report.board_matches import matches_summary, matches_table
+from nnstudio.report.table import Row, Table
+
+_HINT = (
+    "Choose the tensors that a board dumped, or drop them here: a .npz file, or a folder of .npy, .raw, .bin or text "
+    "files. Choose the input that the board ran under Samples, in Setup."
+)
+_ROLES = {"problem": "bad", "advice": "warning", "note": ""}
+_MOST_NOTES = 30
+
+
+class BoardPanel(Panel):
+    title = "Board"
+    fault_asked_for = Signal()
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.setAcceptDrops(True)
+        self._picked_at: Selection | None = None  # what was selected when the user last picked an entry
+        self.dump_button, self.against_button = self._chooser("Dump", False), self._chooser("Second dump", True)
+        self.again_button = icon_button("refresh", "Read the dump again", document.board.compare_again)
+        self.dump_picker = Choice(lambda _: self._show_matches(), tip="The dump whose entries are listed.")
+        self.verdict, self.view, self.correction = Banner(), TableView(document), Correction(document)
+        self.counts, self.notes = ElidedLabel(role="muted"), column()
+        for tool in (self.dump_button, self.against_button, self.again_button, self.dump_picker, self.view.filter_box):
+            self.tools.addWidget(tool)
+        self.tools.addWidget(self.counts)
+        area = QScrollArea(widgetResizable=True)
+        area.setWidget(surface(column(self.notes, None, margin=5)))
+        self._results = side_by_side(surface(column(self.view, self.correction)), area)
+        self._results.setSizes([7400, 2600])
+        self.body.addWidget(self.verdict)
+        self.body.addWidget(self._results, 1)
+        self.body.addStretch()
+        self.view.row_chosen.connect(self._pick)
+        document.jobs.changed.connect(self.update_view)
+
+    @property
+    def _listed(self) -> MatchedDump | None:
+        board = self.document.board.result
+        return board and (board.against if self.dump_picker.value and board.against else board.matched)
+
+    def source(self) -> object:
+        state = self.document.board
+        return state.result, state.problem, state.is_busy, self.document.settings
+
+    def empty_message(self) -> str:
+        return "" if self.document.graph else super().empty_message()
+
+    def stale_message(self) -> str:
+        return self.document.board.stale_message
+
+    def refresh(self) -> None:
+        board, settings = self.document.board.result, self.document.settings
+        for tool in (self.against_button, self.again_button):
+            tool.setEnabled(bool(settings and settings.dump))
+        for export in (self.png_button, self.csv_button):
+            export.setEnabled(board is not None)
+        for part in (self._results, self.view.filter_box, self.counts):
+            part.setVisible(board is not None)
+        self.dump_picker.setVisible(bool(board and board.against))
+        self.verdict.say(*self._verdict(board))
+        if board:
+            dumps = filter(None, (board.matched, board.against))
+            self.dump_picker.set_options((each.name[:24], index) for index, each in enumerate(dumps))
+            self._show_matches()
+            self._show_notes(board)
+
+    def show_selection(self) -> None:
+        if not (listed := self._listed):
+            return
+        tensors = {self.document.selection.tensor, *(each.tensor for each in self.document.board.selected_rows)}
+        kept = [each for each in listed.matches if each.entry == self.correction.entry]
+        chosen = [each for each in listed.matches if each.tensor in tensors]
+        # The entry being corrected stays selected, whichever tensor it holds now.
+        match = next(iter(kept if self.document.selection is self._picked_at or not chosen else chosen), None)
+        self.view.mark_rows(lambda row: match is not None and row["entry"] == match.entry)
+        self.correction.show_match(match)
+
+    def table(self) -> Table | None:
+        return matches_table(self._listed) if self._listed else None
+
+    def save_picture(self, path: Path) -> None:
+        if board := self.document.board.result:
+            save_board_drift_picture(board, path)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if _dropped_dumps(event):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        """Several files stand for their folder, and two folders or archives for two dumps."""
+        paths = _dropped_dumps(event)
+        if len(paths) == 2 and all(each.is_dir() or each.suffix.lower() == ".npz" for each in paths):
+            self.document.edit("Board dumps", dump=paths[0], against=paths[1])
+        elif paths:
+            self.document.board.use(paths[0] if len(paths) == 1 else paths[0].parent)
+
+    def _chooser(self, text: str, as_second: bool) -> QPushButton:
+        made = QPushButton(text, autoDefault=False)
+        menu = QMenu(made)
+        menu.addAction("Choose a folder…", partial(self._ask, True, as_second))
+        menu.addAction("Choose a file…", partial(self._ask, False, as_second))
+        menu.addAction("Close", partial(self.document.board.use, None, as_second))
+        made.setMenu(menu)
+        return made
+
+    def _ask(self, for_folder: bool, as_second: bool = False) -> None:
+        title, filters = "The board's dump", f"Dumps ({' '.join(f'*{each}' for each in SUFFIXES)})"
+        if path := file_dialogs.ask_folder(self, title) if for_folder else file_dialogs.ask_file(self, title, filters):
+            self.document.board.use(path, as_second)
+
+    def _verdict(self, board: Board | None) -> tuple[str, str, list[Action]]:
+        state, settings = self.document.board, self.document.settings
+        if not (settings and settings.dump):
+            return (
+                _HINT,
+                "note",
+                [("Choose a folder…", partial(self._ask, True)), ("Choose a file…", partial(self._ask, False))],
+            )
+        if state.problem:
+            clear = partial(self.document.edit, "Clear the corrections", dump_matches={}, dump_encodings={})
+            actions: list[Action] = [("Undo", self.document.undo)] if board else []
+            is_corrected = settings.dump_matches or settings.dump_encodings
+            return str(state.problem), "bad", actions + ([("Clear the corrections", clear)] if is_corrected else [])
+        if board is None:
+            busy = f"Comparing {settings.dump.name} with the CPU…"
+            return (busy, "note", []) if state.is_busy else ("Stopped.", "note", [("Compare", state.compare_again)])
+        first = board.findings[0]
+        if board.fault:
+            return first.message, "bad", [("Show", self._show_fault), ("Export reproducer…", self._export)]
+        return first.message, "warning" if first.severity == "problem" else "good", []
+
+    def _show_matches(self) -> None:
+        if listed := self._listed:
+            self.view.show_table(matches_table(listed))
+            self.counts.setText(matches_summary(listed))
+            self.show_selection()
+
+    def _show_notes(self, board: Board) -> None:
+        clear_layout(self.notes)
+        lead = replace(board.findings[0], message="")  # the banner has it
+        for finding in (lead, *board.findings[1:_MOST_NOTES]):
+            for text, role in ((finding.message, _ROLES[finding.severity]), (finding.evidence, "muted")):
+                if text:
+                    self.notes.addWidget(label(text, role, wrap=True))
+        self.notes.addWidget(
+            label(f"Measured on {board.sample}. Number format, inferred: {board.number_format}.", "muted", True)
+        )
+
+    def _pick(self, row: Row) -> None:
+        if row["tensor"]:
+            self.document.select(tensor=row["tensor"])
+        self.correction.entry, self._picked_at = row["entry"], self.document.selection
+        self.show_selection()
+
+    def _show_fault(self) -> None:
+        if (board := self.document.board.result) and board.fault:
+            self.document.select(node.id for node in board.fault.layer.nodes)
+            self.fault_asked_for.emit()
+
+    def _export(self) -> None:
+        if folder := file_dialogs.ask_folder(self, "Export the reproducer into"):
+            self.document.board.export_reproducer(folder)
+
+
+def _dropped_dumps(event: QDropEvent) -> list[Path]:
+    paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+    return [each for each in paths if each.is_dir() or each.suffix.lower() in SUFFIXES]

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
+from PySide6.QtWidgets import QPushButton
+
+from nnstudio.gui.results.board_pictures import write_board_pictures
+from nnstudio.progress import Progress
+from nnstudio.project import read_project
+from nnstudio.settings import Settings
+from tests.dumps import blocks, every_tensor, underscored, write_raw
+from tests.models import noise
+
+LAST = "/block3/Relu_output_0"
+
+
+@pytest.fixture
+def panel(studio, settle, tmp_path):
+    """The last layer's left border is wrong in the dump 'on', and right in 'off'."""
+    model, x = blocks(tmp_path / "blocks.onnx"), noise((1, 3, 12, 10))
+    np.save(tmp_path / "x.npy", x)
+    tensors = {underscored(name): each for name, each in every_tensor(model, {"x": x}).items() if "Relu" in name}
+    write_raw(tmp_path / "off", tensors, channel_last=True)
+    tensors[underscored(LAST)][..., 0] += 3
+    write_raw(tmp_path / "on", tensors, channel_last=True)
+    studio.document.adopt(Settings(models=[model], data=tmp_path / "x.npy"), None)
+    settle(studio.document)
+    studio.show_panel("Board")
+    return studio.panels["Board"]
+
+
+def press(panel, text):
+    [each for each in panel.verdict.findChildren(QPushButton) if each.text() == text][-1].click()
+
+
+def drop(panel, *paths):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(str(each)) for each in paths])
+    keys = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+    panel.dropEvent(QDropEvent(QPointF(9, 9), Qt.DropAction.CopyAction, data, *keys))
+
+
+def test_a_hunt_from_choosing_the_dump_to_the_reproducer(studio, panel, settle, answer_paths, tmp_path):
+    document = studio.document
+    answer_paths(tmp_path / "on")
+    press(panel, "Choose a folder…")
+    settle(document)
+    assert "/block3/Conv" in panel.verdict.text.text()
+    assert [row["status"] for row in panel.view.shown_rows] == ["matched"] * 4
+    answer_paths(tmp_path / "out")
+    press(panel, "Export reproducer…")
+    press(panel, "Show")
+    settle(document)
+    diff = studio.tabs.currentWidget()
+    assert (diff.title, diff.tensor, document.profiled) == ("Diff", LAST, None)
+    error = diff.comparison.difference.plane.values
+    assert error[:, 0] == pytest.approx(3, abs=1e-3) and np.abs(error[:, 1:]).max() < 1e-3
+    assert list((tmp_path / "out").glob("*.onnx"))
+    studio.show_panel("Drift")
+    assert [each.is_faulty for each in studio.panels["Drift"].plot.points] == [False, False, False, True]
+    write_board_pictures(document.board.result, tmp_path / "out", Progress())
+    assert sorted(each.name for each in (tmp_path / "out").glob("*.png")) == ["diff.png", "drift.png"]
+
+
+def test_a_correction_is_compared_saved_and_undone(studio, panel, settle, tmp_path):
+    document, picker = studio.document, panel.correction.tensor_picker
+    drop(panel, tmp_path / "on")
+    settle(document)
+    panel.view.selectRow(3)
+    picker.activated.emit(picker.findText("Nothing: ignore it"))
+    assert panel.stale_mark.text() == "Comparing again…"
+    settle(document)
+    assert document.board.result.fault is None
+    assert panel.correction.entry == "_block3_Relu_output_0.raw"
+    document.save(tmp_path / "p.nnstudio")
+    assert read_project(tmp_path / "p.nnstudio").dump_matches == {"_block3_Relu_output_0.raw": ""}
+    document.board.correct_encoding("_block0_Relu_output_0.raw", "float32")
+    document.board.correct_match("_block0_Relu_output_0.raw", "x")
+    settle(document)
+    assert "does not fit" in panel.verdict.text.text() and "Stale" in panel.stale_mark.text()
+    press(panel, "Clear the corrections")
+    settle(document)
+    assert (document.board.result.first_divergence, panel.stale_mark.text()) == ("/block3/Conv", "")
+
+
+def test_a_second_dump_and_the_emulation_become_sides(studio, panel, settle, tmp_path):
+    document, diff = studio.document, studio.panels["Diff"]
+    drop(panel, tmp_path / "on", tmp_path / "off")
+    document.simulate()
+    settle(document)
+    studio.show_panel("Diff")
+    for title, names in [
+        ("Other dump and board", "Other dump"),
+        ("Emulation and board", "Emulation"),
+        ("CPU and emulation", "CPU"),
+    ]:
+        diff.sides_picker.activated.emit(diff.sides_picker.findText(title))
+        settle(document)
+        assert (diff.sides_picker.value, diff.comparison.reference.name) == (title, names)
+    document.board.use(None)
+    settle(document)
+    assert diff.comparison.other.name == "Accelerator" and diff.sides_picker.isHidden()
+
+
+def test_a_model_that_does_not_fit_is_compared_all_the_same(studio, panel, settle, tmp_path):
+    document = studio.document
+    document.edit("Break", target="no-such-target", dump=tmp_path / "on")
+    settle(document)
+    assert document.problem and document.board.result.first_divergence == "/block3/Conv"
+
+
+def test_an_unreadable_dump_is_explained(studio, panel, settle, tmp_path):
+    studio.document.board.use(tmp_path / "gone")
+    settle(studio.document)
+    assert "does not exist" in panel.verdict.text.text()
