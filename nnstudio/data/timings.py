@@ -41,6 +41,7 @@ def read_timings(path: Path) -> Timings:
 def parse_timings(text: str, name: str) -> Timings:
     if re.match(r'\s*(\[\s*[{\]]|\{\s*["}])', text):
         return Timings(name, events=tuple(parse_ort_profile(text, name)))
+    text = re.sub(r"\x1b\[[\d;]*m", "", text)  # a terminal's colours, in a saved log
     spaced = re.sub(r"[^\S\n]+", " ", text.replace("|", " ").replace("\u200b", ""))
     timings = _parse_mathworks(spaced, name) if _MATHWORKS_HEADER.search(spaced) else _parse_csv(text, name)
     if not timings.rows:

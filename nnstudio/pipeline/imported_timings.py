@@ -31,7 +31,9 @@ class Span:
 def import_timings(timings: Timings, program: Program, timing: Timing) -> Measurement:
     """Rows that match no layer are the measurement's `unattributed`."""
     if timings.events:
-        found = replace(attribute(program.graph, program.plan.layers, timings.events), source=timings.name)
+        found = attribute(program.graph, program.plan.layers, timings.events)
+        notes = (f"Kernels that match no layer: {format_names(found.unattributed, 12)}.",) if found.unattributed else ()
+        found = replace(found, source=timings.name, notes=notes)
     else:
         found = _from_rows(timings, program, timing)
     if not found.layer_s:

@@ -29,6 +29,7 @@ def seconds(text, clock_hz=1e6):
         "Run 3\n\nNode name;Time (ms)\na;1,5\nb;2\nTotal;3,5\n",
         "name\tduration [µs]\tstart_us\na\t1500\t0\nb\t2000\t1500\n",
         "layer,time\na,1.5 ms\nb,2000us\n",
+        "layer,ms\n\x1b[32ma\x1b[0m,1.5\nb,2\n",
         "layer,cycles\na,1500\nb,2000\nc,\n",
         "layerName;layerType;realTime (ms);cpuTime (ms)\na;Conv;1.5;0.1\nb;Conv;2;0.1\n",
         "layer,latency_s,measured_s,measured_ratio,cycles\na,9,0.0015,1,9\nb,9,0.002,1,9\n",

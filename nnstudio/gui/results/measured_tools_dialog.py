@@ -19,7 +19,7 @@ class ResultDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle(title)
         self.table_view = TableView(document)
-        self.action_button = button(action[0], lambda: action[1]() and self.accept(), primary=True)
+        self.action_button = button(action[0], lambda: self.accept() if action[1]() else None, primary=True)
         texts = [label(line, "" if at else "heading", wrap=True) for at, line in enumerate(lines)]
         layout = column(*texts, margin=12)
         layout.addWidget(self.table_view, 1)
