@@ -23,6 +23,9 @@ LAYERS = {
 }
 
 
+OUTPUTS = tuple(LAYERS.values())
+
+
 class Bench:
     def __init__(self, folder):
         net = Builder()
@@ -33,7 +36,7 @@ class Bench:
         self.x, self.data = noise(SHAPE), folder / "x.npy"
         np.save(self.data, self.x)
 
-    def dump(self, *board, x=None, keep=tuple(LAYERS.values()), name="dump"):
+    def dump(self, *board, x=None, keep=OUTPUTS, name="dump"):
         values = run_board(self.model, {"x": self.x if x is None else x}, *board)
         np.savez(self.folder / f"{name}.npz", **{each: values[each] for each in keep})
         return self.folder / f"{name}.npz"

@@ -11,6 +11,7 @@ from nnstudio.accuracy.scores import by_channel, decibels
 
 # How many times the expected error makes a fault. The smaller the part that is looked at, the more chance can do.
 _WHOLE_LIMIT, _LINE_LIMIT, _CHANNEL_LIMIT, _VALUE_LIMIT, _TREND_LIMIT = 3.0, 3.5, 6.0, 14.0, 6.0
+_UNSEEN_SHARE = 0.015
 _SMALLEST_GAIN_STEPS = 2.0  # a gain counts once it moves the largest value by this many of the format's steps
 
 
@@ -62,17 +63,20 @@ def check_tensor(
     width: np.ndarray,
     storage: Storage,
     channel_axis: int | None,
+    may_clip_unseen: bool,
 ) -> Check:
     """`width` is the interval that each stored value stands for."""
     if not np.isfinite(actual).all():
         return Check(tensor, actual, exact, np.square(width, dtype=float) / 12, math.inf, math.inf)
     bounds = calibrated_range(actual, exact, storage)
     expected = exact.clip(*bounds)
-    error = actual.astype(float) - expected
     errors = [np.nan_to_num(each - exact, posinf=0, neginf=0) for each in twins]
     noise = np.square(width, dtype=float) / 12 + 1e-60
     for each in errors:
         noise += np.square(each, dtype=float) / len(errors)
+    if may_clip_unseen:
+        expected = np.where(_clipped_unseen(actual, expected, noise, storage, channel_axis), actual, expected)
+    error = actual.astype(float) - expected
     power, typical = np.square(error), float(noise.mean())
     ratio = math.sqrt(power.mean() / typical)
     # An error that a few values carry varies more from one healthy board to the next.
@@ -99,6 +103,19 @@ def check_labels(tensor: str, actual: np.ndarray, exact: np.ndarray, twins: Sequ
     ratio = float(np.mean(actual != exact)) / explained
     noise = np.full(np.shape(exact), explained)
     return Check(tensor, actual.astype(float), exact.astype(float), noise, ratio, ratio / _WHOLE_LIMIT)
+
+
+def _clipped_unseen(
+    actual: np.ndarray, expected: np.ndarray, noise: np.ndarray, storage: Storage, channel_axis: int | None
+) -> np.ndarray:
+    """The few large errors that a calibrated range leaves when it clips a tensor that is not in the dump."""
+    large = np.square(actual - expected) > 9 * (noise + noise.mean())
+    count = np.count_nonzero(large)
+    on_rim = count - np.count_nonzero(large[..., 1:-1, 1:-1]) if actual.ndim == 4 and channel_axis == 1 else 0
+    at_top = by_channel(large & (actual == actual.max()), channel_axis)
+    is_cut_short = storage.steps < 0.75 * INT8_STEPS and at_top.sum() > 0.8 * count and at_top.any((0, 2)).sum() > 2
+    is_at_borders = on_rim > 0.8 * count and count >= sum(actual.shape[2:])
+    return large & (count <= _UNSEEN_SHARE * actual.size and not is_cut_short and not is_at_borders)
 
 
 def _floor(noise: np.ndarray, channel_axis: int | None) -> np.ndarray:

@@ -49,8 +49,11 @@ def hunt(replay: Replay, layers: Sequence[Layer], feeds: Mapping[str, Any], dump
             replay.progress.report(f"Checking against {precision.label}", len(checks) / len(exact))
             if name in storages:
                 width = twins.width(precision, name, exact[name], storages[name])
+                may_clip = precision.may_clip and len(replay.stretch(name, known)) > 1
                 axis = graph.tensors[name].channel_axis
-                checks[name] = check_tensor(name, dumped[name], exact[name], values, width, storages[name], axis)
+                checks[name] = check_tensor(
+                    name, dumped[name], exact[name], values, width, storages[name], axis, may_clip
+                )
             else:
                 checks[name] = check_labels(name, dumped[name], exact[name], values)
         return checks
@@ -114,7 +117,10 @@ def _shown_precision(storages: Mapping[str, Storage], dumped: Mapping[str, np.nd
         headrooms.append(INT8_STEPS / storage.steps)
         kept.append(float(np.abs(exact[name].clip(low, high)).max() / max(np.abs(exact[name]).max(), 1e-30)))
     headroom = float(np.clip(np.quantile(headrooms, 0.6), 1, 4))
-    return Precision(weight_bits=8, int8=True, headroom=headroom, kept_share=float(np.quantile(kept, 0.1)))
+    # Ranges taken from this very sample's extremes fill every grid and clip nothing.
+    may_clip = headroom > 1.03 or np.mean(np.less(kept, 0.95)) > 0.15
+    kept_share = float(np.quantile(kept, 0.1))
+    return Precision(weight_bits=8, int8=True, headroom=headroom, kept_share=kept_share, may_clip=bool(may_clip))
 
 
 def _coarser(shown: Precision) -> list[tuple[Precision, float]]:

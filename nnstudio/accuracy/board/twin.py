@@ -28,6 +28,7 @@ class Precision:
     int8: bool = False  # of the feature maps
     headroom: float = 1.0  # a calibrated range over this sample's
     kept_share: float = 1.0  # of this sample's range, where calibrated ranges clip it
+    may_clip: bool = False
 
     @property
     def label(self) -> str:
