@@ -165,6 +165,11 @@ def test_codes_in_text_are_scaled(case, tmp_path):
     assert_holds(case.match(tmp_path), {CONV: case.cpu[CONV]}, 0.01)
 
 
+def test_negated_halves_are_not_taken_for_integers(case, tmp_path):
+    board = case.cpu | {CONV: -case.cpu[CONV]}
+    assert_holds(case.match(write_raw(tmp_path, board, "float16")), board, 1e-3)
+
+
 def test_nan_survives_decoding(case, tmp_path):
     board = case.cpu | {name: np.full_like(case.cpu[name], np.nan) for name in list(case.cpu)[7:]}
     matched = case.match(write_raw(tmp_path, board, "float16", channel_last=True))

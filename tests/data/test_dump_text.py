@@ -23,6 +23,12 @@ def test_numbers_are_read_however_they_were_saved(tmp_path, text):
     assert read_numbers(tmp_path / "t.txt").tolist() == [0.5, -1.25, 3, 0.004, 5, 6]
 
 
+@pytest.mark.parametrize("text", ['(0.5),"1,234.5"', "-0,5;1.234,5", "-0,5;1\xa0234,5"])
+def test_a_spreadsheets_number_formats(tmp_path, text):
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    assert read_numbers(tmp_path / "t.csv").tolist() == [-0.5, 1234.5]
+
+
 def test_windows_spellings_of_nan_and_infinity(tmp_path):
     (tmp_path / "t.txt").write_text("-nan(ind) 1.#INF00 -1.#IND -inf")
     assert str(read_numbers(tmp_path / "t.txt").tolist()) == "[nan, inf, nan, -inf]"

@@ -16,7 +16,6 @@ from nnstudio.settings import Encoding
 GOOD_MISFIT = 0.1  # a correlation of 0.95
 FAIR_MISFIT = 0.5
 CLEARLY = 4  # times better
-_CLOSE_MISFIT = 0.01
 _SAMPLED = 2048
 _FLOOR = 1e-9
 _SCALE_WEIGHT = 0.05  # so that values which are only scaled or shifted still fit, but less well than equal ones
@@ -88,7 +87,7 @@ class Fits:
         usual = max(fits, key=lambda each: (custom(each), -round(each.misfit, 2), each.reading.layout == AS_MODEL))
         # A wrong type keeps enough of the values' order to correlate by chance, so a rare one has to fit closely.
         fewest = self._types[usual.reading.stored] / CLEARLY
-        credible = [each for each in fits if self._types[each.reading.stored] >= fewest or each.misfit < _CLOSE_MISFIT]
+        credible = [each for each in fits if self._types[each.reading.stored] >= fewest or _is_close(each)]
         best = min(credible, key=lambda each: each.misfit)
         is_peer = custom(best) == custom(usual) and best.misfit < usual.misfit / 2
         if best.misfit < FAIR_MISFIT and (is_peer or best.misfit * CLEARLY < usual.misfit):
@@ -137,6 +136,10 @@ class Fits:
             rows = np.array([each[places] for each in tensors], np.float64)
             self._samples[group] = places, np.nan_to_num(rows, posinf=0, neginf=0)
         return self._samples[group]
+
+
+def _is_close(fit: Fit) -> bool:
+    return fit.misfit < (1e-2 if fit.reading.stored in COMMON_TYPES else 1e-5)
 
 
 def _is_settled(votes: Counter[str], stored: str, rivals: list[Reading]) -> bool:

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -16,18 +17,23 @@ _WRAPPING = re.compile(
 _WINDOWS_SPELLINGS = ((r"nan\(\w*\)|1\.#(?:qnan|snan|ind)0*", "nan"), (r"1\.#inf0*", "inf"))
 _SEPARATORS = str.maketrans(dict.fromkeys(",;:|=[](){}\"'\u200b", " "))
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(?:,\d+)?(?:e[-+]?\d+)?|[-+]?(?:nan|inf)")
+_ACCOUNTING = re.compile(r"(?<![^,;\t\n])\((\d+\.\d+)\)")  # a spreadsheet's negative number
+# Thousands separators count only where the cell's ends are plain: in quotes, or between semicolons.
+_GROUPED = re.compile(r'"-?\d{1,3}(?:(,)\d{3})+\.\d+"|(?<![^;\n])-?\d{1,3}(?:([. ])\d{3})+,\d+(?![^;\n])')
 _FEWEST_NUMBERED = 3
 
 
 def read_numbers(path: Path) -> np.ndarray:
     """In reading order, without titles, headers and row numbers."""
-    text = _COMMENT.sub("", read_text(path).lower().replace("−", "-"))
-    if "..." in text or "…" in text:
+    text = _COMMENT.sub("", unicodedata.normalize("NFKC", read_text(path)).lower().replace("−", "-"))
+    if "..." in text:
         raise InputError(f"{path.name} was shortened with '...' when it was printed. Save it with numpy.savetxt.")
     for pattern, plain in _WINDOWS_SPELLINGS if "#" in text or "nan(" in text else ():
         text = re.sub(pattern, plain, text)
     if "=" in text or "(" in text:
-        text = _WRAPPING.sub("", text)
+        text = _ACCOUNTING.sub(r"-\1", _WRAPPING.sub("", text))
+    if '"' in text or ";" in text:
+        text = _GROUPED.sub(lambda cell: cell[0].replace(cell[1] or cell[2], ""), text)
     if "f" in text:
         text = re.sub(r"(?<=[\d.])f\b", "", text)  # as in C source
     if _has_decimal_commas(text):

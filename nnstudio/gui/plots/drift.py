@@ -70,13 +70,14 @@ class DriftPlot(AlongPlot):
         self._legend.setLabelTextColor(self.theme.text)
         self.set_count(len(points))
         on_host = [(place, place) for place, point in enumerate(points) if point.is_on_host]
-        faulty = [(place, place) for place, point in enumerate(points) if point.is_faulty]
+        faulty = [place for place, point in enumerate(points) if point.is_faulty]
         key = " (red: at fault)" if faulty else " (grey: on the host)" if on_host else ""
         self.label_axes(f"Layer, in running order{key}", "SQNR (dB)")
         scale = DecibelScale((each.levels_db for each in series), most_ticks=7)
         scale.apply(self)
         self.add_bands(on_host, self.theme.muted, 0.13)
-        self.add_bands(faulty, self.theme.bad, 0.25)
+        for place in faulty:
+            self.addItem(pg.InfiniteLine(place, pen=pg.mkPen(self.theme.bad, width=2)), ignoreBounds=True)
         for index, each in enumerate(series):
             self._draw(each, index, scale)
         self._mark_unscored(scale)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nnstudio.accuracy.comparison import Comparison, Pair, compare
-from nnstudio.accuracy.scores import score
+from nnstudio.accuracy.scores import by_channel
 from nnstudio.gui.plots.base import Caption, save_slide
 from nnstudio.gui.plots.diff import DiffPlot
 from nnstudio.gui.plots.drift import DriftPlot, Point, Series
@@ -55,7 +55,12 @@ def sides_of(board: Board) -> dict[str, Sides]:
 
 
 def worst_channel(pair: Pair) -> int:
-    return score(*pair.arrays, pair.arrays[1], pair.channel_axis).worst_channel or 0
+    """The one with the most error, since on a single sample the lowest SQNR is that of an almost empty channel."""
+    if pair.arrays[0].shape != pair.arrays[1].shape:
+        return 0
+    with np.errstate(all="ignore"):
+        errors = by_channel(np.subtract(*pair.arrays, dtype=float), pair.channel_axis)
+        return int(np.argmax(np.square(errors).sum(axis=(0, 2))))  # NaN counts as the most
 
 
 def board_curves(board: Board) -> tuple[list[Point], list[Series]]:

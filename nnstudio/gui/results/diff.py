@@ -47,7 +47,9 @@ class DiffPanel(Panel):
         self.channel_picker = QSpinBox()
         self.channel_picker.setKeyboardTracking(False)
         self.channel_picker.setAccessibleName("Channel")
-        self.worst_button = button("Worst", self._go_to_worst, "The channel with the lowest SQNR over all samples.")
+        self.worst_button = button(
+            "Worst", self._go_to_worst, "The channel with the lowest SQNR, or in a dump the most error."
+        )
         self.all_channels = QCheckBox("All")
         self.all_channels.setToolTip("Show every channel at once.")
         self.tools.addWidget(self.sides_picker)

@@ -100,7 +100,7 @@ class DriftPanel(Panel):
         self.plot.show_series(*board_curves(board))
         self.sensitivity_button.hide()
         self.table_view.show_table(board_table(board))
-        self._summary = f"First divergence: {board.first_divergence or 'none'}. {board_basis(board)}"
+        self._summary = f"First divergence: {board.first_divergence or 'none'} · {board_basis(board)}"
         self.readout.setText(self._summary)
 
     def _select(self, x: float) -> None:

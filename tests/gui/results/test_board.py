@@ -22,6 +22,7 @@ def panel(studio, settle, tmp_path):
     tensors = {underscored(name): each for name, each in every_tensor(model, {"x": x}).items() if "Relu" in name}
     write_raw(tmp_path / "off", tensors, channel_last=True)
     tensors[underscored(LAST)][..., 0] += 3
+    tensors[underscored(LAST)][:, 4, :, 0] += 1
     write_raw(tmp_path / "on", tensors, channel_last=True)
     studio.document.adopt(Settings(models=[model], data=tmp_path / "x.npy"), None)
     settle(studio.document)
@@ -53,8 +54,9 @@ def test_a_hunt_from_choosing_the_dump_to_the_reproducer(studio, panel, settle, 
     settle(document)
     diff = studio.tabs.currentWidget()
     assert (diff.title, diff.tensor, document.profiled) == ("Diff", LAST, None)
+    assert diff.channel_picker.value() == 4
     error = diff.comparison.difference.plane.values
-    assert error[:, 0] == pytest.approx(3, abs=1e-3) and np.abs(error[:, 1:]).max() < 1e-3
+    assert error[:, 0] == pytest.approx(4, abs=1e-3) and np.abs(error[:, 1:]).max() < 1e-3
     assert list((tmp_path / "out").glob("*.onnx"))
     studio.show_panel("Drift")
     assert [each.is_faulty for each in studio.panels["Drift"].plot.points] == [False, False, False, True]
