@@ -69,6 +69,11 @@ def test_a_fault_at_a_random_layer_is_named_with_its_pattern(bench, seed, fault)
     assert [row["layer"] for row in result.tables["drift"] if row["verdict"] == "fault"] == [layer]
 
 
+def test_nan_among_integers_is_named(bench):
+    summary = bench.diff(bench.dump("int8", "conv3", "nan")).summary
+    assert (summary["first_divergence"], summary["pattern"]) == ("conv3", "nan")
+
+
 def test_a_pool_that_counts_its_padding_is_wrong_at_the_borders(bench):
     summary = bench.diff(bench.dump("int8", "averagepool1", "pool_padding")).summary
     assert (summary["first_divergence"], summary["pattern"]) == ("averagepool1", "borders")

@@ -42,7 +42,7 @@ class Check:
 def calibrated_range(actual: np.ndarray, expected: np.ndarray, storage: Storage) -> tuple[float, float]:
     """Where an integer tensor is clipped, if so few values are that an ordinary calibration would do it."""
     bounds = [-math.inf, math.inf]
-    for end, sign in enumerate((-1, 1) if storage.is_int8 else ()):
+    for end, sign in enumerate((-1, 1) if storage.is_int8 and np.isfinite(actual).all() else ()):
         edge = float((sign * actual).max())
         beyond = sign * expected > edge + storage.step
         is_full = storage.steps >= INT8_STEPS - 1 or round(edge / storage.step) in (127, 128)
