@@ -139,7 +139,7 @@ class Fits:
 
 
 def _is_close(fit: Fit) -> bool:
-    return fit.misfit < (1e-2 if fit.reading.stored in COMMON_TYPES else 1e-5)
+    return fit.is_plausible and fit.misfit < (1e-2 if fit.reading.stored in COMMON_TYPES else 1e-5)
 
 
 def _is_settled(votes: Counter[str], stored: str, rivals: list[Reading]) -> bool:
@@ -170,8 +170,9 @@ def _compare(
     errors = np.maximum(energies - 2 * (covariances + means * mean) + values @ values / count, 0)
     if not reading.is_integer:
         misfits += _SCALE_WEIGHT * np.fmin(1, ((means - mean) ** 2 + (spreads - spread) ** 2) / energies)
+    is_equal = np.where(energies > 0, errors <= 1e-13 * energies, not values.any())
     yardsticks = np.where(np.isnan(correlations) | (count < 4), energies / 100, spreads**2)
-    misfits = np.fmin(misfits, np.where(errors <= 1e-13 * energies, 0, errors / yardsticks)).clip(_FLOOR, 1)
+    misfits = np.fmin(misfits, np.where(is_equal, 0, errors / yardsticks)).clip(_FLOOR, 1)
     sizes = np.abs(values[values != 0])
     is_plausible = reading.is_integer or not sizes.size or np.mean((sizes > 1e-12) & (sizes < 1e6)) > 0.9
     is_rectified = np.mean(values == values.min()) > 0.05 and (reading.is_integer or values.min() == 0)

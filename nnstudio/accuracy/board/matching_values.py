@@ -13,6 +13,7 @@ from nnstudio.progress import Progress
 
 _ORDER_WEIGHT = 0.01  # breaks ties between tensors that hold the same values
 _IN_ORDER_SHARE = 0.8
+_Pair = tuple[int, int]  # the places of an entry and of its tensor
 
 
 def match_values(
@@ -47,18 +48,41 @@ def _by_values(
     apart = np.subtract.outer(np.linspace(0, 1, len(entries)), np.linspace(0, 1, len(tensors))) ** 2
     costs = np.where(misfits < most_misfit, np.log(misfits / most_misfit) + _ORDER_WEIGHT * (apart - 1), 0)
     pairs = [pair for pair in zip(*linear_sum_assignment(costs), strict=True) if misfits[pair] < most_misfit]
-    given = {tensors[column] for _, column in pairs}
+    pairs = _in_order(pairs, misfits)
+    holder = {column: row for row, column in pairs}
     found = {}
     for row, column in pairs:
         entry, tensor, misfit = entries[row], tensors[column], misfits[row, column]
         best = min(fits.reference, key=lambda name: fits.misfit(entry, name))
         if best not in tensors and fits.misfit(entry, best) < misfit / 2:
             continue  # a second copy of a tensor, which only resembles this one
-        rivals = (name for name, other in zip(tensors, misfits[row], strict=True) if other < 2 * misfit)
-        rival = next((name for name in rivals if name not in given), "")
+        rivals = (
+            tensors[other]
+            for other in np.flatnonzero(misfits[row] < 2 * misfit)
+            if other not in holder
+            or (
+                _may_swap((row, column), (holder[other], other), misfits)
+                and not np.array_equal(fits.reference[tensor].ravel(), fits.reference[tensors[other]].ravel())
+            )
+        )
+        rival = next(rivals, "")
         doubt = "Its name says nothing, and its values fit only loosely." if misfit > GOOD_MISFIT else ""
         found[entry] = Claim(tensor, "values", f"Its values fit '{rival}' about as well." if rival else doubt)
     return found
+
+
+def _may_swap(first: _Pair, second: _Pair, misfits: np.ndarray) -> bool:
+    return bool(misfits[first[0], second[1]] * misfits[second[0], first[1]] < 2 * misfits[first] * misfits[second])
+
+
+def _in_order(pairs: list[_Pair], misfits: np.ndarray) -> list[_Pair]:
+    """Integer codes fit a tensor and its multiples alike. Between such tensors, the files' order decides."""
+    pairs = list(pairs)
+    for early, late in itertools.combinations(range(len(pairs)), 2):
+        first, second = pairs[early], pairs[late]
+        if first[1] > second[1] and _may_swap(first, second, misfits):
+            pairs[early], pairs[late] = (first[0], second[1]), (second[0], first[1])
+    return pairs
 
 
 def _by_order(
