@@ -40,9 +40,7 @@ def _describe(target: AnyTarget) -> str:
         )
 
     description, known = target.description, target.description.known_error
-    error = f"Known error: {target.error_label}"
-    if known:
-        error += f", worst {known.worst:.2f}×, on {known.networks} published networks, each left out of the fit in turn"
+    error = f"Known error: {known or 'none'}" + ("; before parameters were edited" if target.is_edited else "")
     rules = [
         f"{row['device']}: {row['operators']}" + (f" ({row['note']})" if row["note"] else "")
         for row in rules_table(target).rows

@@ -140,7 +140,12 @@ def _described(base: AnyTarget, constants: Constants, evidence: Evidence, held_o
     known = None
     if held_out:
         networks = 1 if evidence.is_per_layer else len({each.subject for each in evidence.figures})
-        known = KnownError(typical=round(held_out.typical, 3), worst=round(held_out.worst, 3), networks=networks)
+        known = KnownError(
+            typical=round(held_out.typical, 3),
+            worst=round(held_out.worst, 3),
+            networks=networks,
+            against="your own measurements",
+        )
         source += f". The known error is of {'layers' if evidence.is_per_layer else 'networks'} left out of that fit"
     title = f"{base.description.title or base.name}, fitted to {evidence.source}"
     changes = {"title": title, "sources": (*base.description.sources, source), "known_error": known}

@@ -19,6 +19,7 @@ from nnstudio.targets.rules import Rule, Verdict, apply_rules
 from nnstudio.targets.timing import Timing
 from nnstudio.targets.vendor import Handoff, HandoffRequest, Reading
 from nnstudio.targets.workload import Mapping, Workload
+from nnstudio.units import plural
 from nnstudio.validation import Frozen
 
 P = TypeVar("P", bound=Parameters)
@@ -31,6 +32,11 @@ class KnownError(Frozen):
     typical: float = Field(ge=1)
     worst: float = Field(ge=1)
     networks: int = Field(ge=1)
+    against: str = "published figures"
+
+    def __str__(self) -> str:
+        scope = f"{plural(self.networks, 'network')} against {self.against}"
+        return f"typically {self.typical:.2f}×, at worst {self.worst:.2f}×, on {scope} left out of the fit"
 
 
 class Description(Frozen):

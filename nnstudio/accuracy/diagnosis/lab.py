@@ -135,7 +135,8 @@ class Lab:
         return {name: each for name, each in self.recipe.items() if name not in names}
 
     def blame(self, alone: Recipe, mended: Recipe) -> Blame:
-        return Blame(self.total, *self.errors(alone, mended))
+        error_alone, error_mended = self.errors(alone, mended)
+        return Blame(self.total, error_alone, error_mended)
 
     def blame_layers(self, names: Collection[str]) -> Blame:
         return self.blame(self.only(names), self.without(names))

@@ -15,7 +15,7 @@ def model_to_blame(lab: Lab, suspects: Sequence[Layer]) -> Iterator[Finding]:
         return
     errors = dict(zip(names, lab.errors(*map(lab.only, names.values())), strict=True))
     worst = max(errors, key=errors.__getitem__)
-    layer = next((each.name for each in suspects if each.main.model == worst), names[worst][0])
+    culprit = next((each.name for each in suspects if each.main.model == worst), names[worst][0])
     evidence = f"Each alone on the accelerator: {', '.join(f'{name} {in_db(each)}' for name, each in errors.items())}."
     message = f"Of the {len(names)} models, '{worst}' injects the most error."
-    yield lab.blame_layers(names[worst]).finding("model_to_blame", layer, message, evidence)
+    yield lab.blame_layers(names[worst]).finding("model_to_blame", culprit, message, evidence)

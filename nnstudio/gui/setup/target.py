@@ -130,17 +130,8 @@ class TargetSection(FormSection):
 
 def _assumptions(target: AnyTarget) -> Fold:
     fold, description = Fold("Assumptions and error", is_open=False, is_minor=True), target.description
-    if known := description.known_error:
-        tip = "The ratio between estimated and published figures, with each network left out of the fit in turn"
-        fold.add(
-            fact(
-                "Error",
-                f"typically {known.typical:.2f}×, at worst {known.worst:.2f}×, on {known.networks} networks",
-                tip,
-            )
-        )
-    else:
-        fold.add(fact("Error", "not known"))
+    tip = "The ratio between the estimate and the real figure, whichever is larger"
+    fold.add(fact("Error", str(description.known_error or "not known"), tip))
     for assumption in description.assumptions:
         fold.say(f"• {assumption}", "")
     for source in description.sources:
