@@ -173,7 +173,7 @@ def _examine(replay: Replay, layers: Sequence[Layer], aligned: Aligned, dump: Ma
             findings.insert(0, say.input_differs(dump.name, how, is_dumped=True))
     if faults and (how := unseen_input_difference(replay, found, blame(replay, layers, found, faults[0]), dumped)):
         findings.insert(0, say.input_differs(dump.name, how, is_dumped=False))
-        unseen = set(graph.inputs) - set(dumped)
+        unseen = found.assumed
         faults = [
             each for each in faults if not any(unseen & set(node.reads) for node in replay.stretch(each.tensor, dumped))
         ]

@@ -28,6 +28,8 @@ def fault(found: Fault, dump: str, hunted: Hunt, is_first: bool) -> Finding:
             f"On the board's own inputs, '{check.tensor}' has an SQNR of {format_db(check.found_db)}, "
             f"where {hunted.precision.label} explains {format_db(check.explained_db)}. {evidence}"
         )
+    if any(name in hunted.assumed for node in found.nodes for name in node.reads):
+        evidence += " The dump lacks the input, so a different input could cause this too: dump it to rule that out."
     return Finding(found.pattern.cause, layer.name, f"{message}{found.pattern.text}.", "measured", "problem", evidence)
 
 

@@ -20,6 +20,7 @@ _STRAINED = 1.6  # times the explained error: no fault yet, but more than the ri
 @dataclass(frozen=True, eq=False)
 class Hunt:
     known: Values  # the dump's tensors, and the sample's inputs where it has none
+    assumed: frozenset[str]  # those inputs
     exact: Values  # what each dumped tensor should be, given the known ones before it
     storages: Mapping[str, Storage]
     precision: Precision
@@ -81,7 +82,7 @@ def hunt(replay: Replay, layers: Sequence[Layer], feeds: Mapping[str, Any], dump
             trial = judged(coarser := with_scales(coarser))
             if sum(name in trial and trial[name].ratio <= _STRAINED for name in strained) >= needed:
                 precision, checks = coarser, trial
-    return Hunt(known, exact, storages, precision, precision != first, checks)
+    return Hunt(known, frozenset(feeds) - set(dumped), exact, storages, precision, precision != first, checks)
 
 
 def _is_usable(value: Any, dumped: np.ndarray) -> bool:
