@@ -79,7 +79,8 @@ def unseen_input_difference(replay: Replay, found: Hunt, fault: Fault, dumped: M
             value = value + sum(amount * each for amount, each in zip(amounts, directions, strict=True))
         if explains(value):
             return f"another mean or scale: about {value.min():.3g} to {value.max():.3g} on the board"
-    return "another sample" if _is_of_another_sample(replay, fault, given) else ""
+    is_shallow = sum(layer.has_kernel or layer.window.area > 1 for layer in fault.suspects) <= 1
+    return "another sample" if is_shallow and _is_of_another_sample(replay, fault, given) else ""
 
 
 def _is_rescaled_input(fault: Fault) -> bool:
