@@ -130,7 +130,13 @@ class Menus:
         menu.addActions(studio.graph.view_actions)
         menu.addSeparator()
         for number, title in enumerate(studio.panels, 1):
-            self._add(menu, title, partial(studio.show_panel, title), f"Ctrl+{number % 10}", self._is_open)
+            self._add(
+                menu,
+                title,
+                partial(studio.show_panel, title),
+                f"Ctrl+{number % 10}" if number <= 10 else "",
+                self._is_open,
+            )
         menu.addSeparator()
         for dock in studio.docks:
             menu.addAction(dock.toggleViewAction())
