@@ -113,7 +113,8 @@ def _clipped_unseen(
     count = np.count_nonzero(large)
     on_rim = count - np.count_nonzero(large[..., 1:-1, 1:-1]) if actual.ndim == 4 and channel_axis == 1 else 0
     at_top = by_channel(large & (actual == actual.max()), channel_axis)
-    is_cut_short = storage.steps < 0.75 * INT8_STEPS and at_top.sum() > 0.8 * count and at_top.any((0, 2)).sum() > 2
+    piled = max(0.8 * count, 0.002 * actual.size)
+    is_cut_short = storage.steps < 0.75 * INT8_STEPS and at_top.sum() > piled and at_top.any((0, 2)).sum() > 2
     is_at_borders = on_rim > 0.8 * count and count >= sum(actual.shape[2:])
     return large & (count <= _UNSEEN_SHARE * actual.size and not is_cut_short and not is_at_borders)
 
