@@ -1,7 +1,7 @@
 import sys
 
 import pytest
-from PySide6.QtCore import QSettings, QStandardPaths
+from PySide6.QtCore import QCoreApplication, QEvent, QSettings, QStandardPaths
 
 from nnstudio.gui import file_dialogs
 from nnstudio.gui.relay import make_document
@@ -44,6 +44,7 @@ def studio(qtbot):
     shell.may_close = lambda: True
     shell.close()
     shell.deleteLater()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ def test_slides_are_full_size_and_light_whatever_the_theme(tmp_path):
         write_pictures(run, folder, Progress())
     finally:
         apply_theme(LIGHT)
-    assert {path.name for path in folder.iterdir()} == {"graph.png", "latency.png", "utilization.png"}
+    assert {path.name for path in folder.glob("*.png")} == {"graph.png", "latency.png", "utilization.png"}
     for name in ("latency.png", "utilization.png"):
         pixels = np.asarray(Image.open(folder / name).convert("RGB"))
         assert pixels.shape == (900, 1600, 3)

@@ -40,7 +40,8 @@ class Reading:
         """The stored values in the tensor's own shape."""
         if entry.kind == "raw":
             data = data.view(_dtype(self.stored))
-        return data.reshape(self.dims).transpose(np.argsort(self.order))[(*map(slice, shape), ...)]
+        padded = data.reshape(self.dims).transpose(np.argsort(self.order))
+        return np.asarray(padded[tuple(slice(size) for size in shape)])
 
 
 def types_of(entry: Entry, data: np.ndarray, given: Encoding) -> dict[str, int]:

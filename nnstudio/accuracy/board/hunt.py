@@ -44,7 +44,7 @@ def hunt(replay: Replay, layers: Sequence[Layer], feeds: Mapping[str, Any], dump
     weighted = [name for name in exact if any(node.id in kernels for node in replay.stretch(name, known))]
 
     def judged(precision: Precision) -> dict[str, Check]:
-        checks = {}
+        checks: dict[str, Check] = {}
         runs = [twins.run(precision, known, storages) for _ in range(_TWINS)]
         for name, values in _together(runs, exact):
             replay.progress.report(f"Checking against {precision.label}", len(checks) / len(exact))

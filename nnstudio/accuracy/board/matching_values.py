@@ -58,7 +58,7 @@ def _by_values(
             continue  # a second copy of a tensor, which only resembles this one
         rivals = (
             tensors[other]
-            for other in np.flatnonzero(misfits[row] < 2 * misfit)
+            for other in np.flatnonzero(misfits[row] < 2 * misfit).tolist()
             if other not in holder
             or (
                 _may_swap((row, column), (holder[other], other), misfits)

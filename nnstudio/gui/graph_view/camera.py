@@ -4,6 +4,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF
 from PySide6.QtGui import QTransform
 
 _MAX_ZOOM = 4.0
+_SHORT_SCREEN_PX = 400
 _MARGIN_PX = 24.0
 _KEPT_IN_VIEW_PX = 60.0
 
@@ -56,7 +57,7 @@ class Camera:
 
     def start_at(self, first: QRectF, horizontal: bool) -> None:
         """Shows the start of a long drawing, large enough to read."""
-        self.zoom = 0.9
+        self.zoom = 0.9 if horizontal or self.screen.height() > _SHORT_SCREEN_PX else 0.72
         size, middle = self.drawing * self.zoom, self.screen.center()
         if horizontal:
             y = self.drawing.height() / 2 if size.height() < self.screen.height() else first.center().y()

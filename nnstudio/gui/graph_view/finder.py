@@ -14,8 +14,10 @@ _TYPING_PAUSE_MS = 180
 
 class Finder(QLineEdit):
     def __init__(self, document: Document, canvas: GraphCanvas) -> None:
-        super().__init__(placeholderText="Find a name, operator, tensor or shape", clearButtonEnabled=True)
-        self.setToolTip("Enter: next match. Shift+Enter: previous. Esc: back to the graph.")
+        super().__init__(placeholderText="Find (Ctrl+F)", clearButtonEnabled=True)
+        self.setToolTip(
+            "Find a name, an operator, a tensor or a shape such as 1x64x80x80.\nEnter: next match. Shift+Enter: previous. Esc: back to the graph."
+        )
         self._document, self._canvas = document, canvas
         self.count = label(role="muted")
         self._matches: list[str] = []

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QSettings, Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu, QToolButton, QWidget
 
@@ -18,6 +18,7 @@ from nnstudio.gui.style import current_theme, icon, theme_changed
 from nnstudio.gui.widgets import Choice, ElidedLabel, column, label, row
 from nnstudio.pipeline.steps import add_sensitivity
 
+_DIRECTION = "direction"
 _ESTIMATED_COLOURINGS = ("operator", "device", "MACs", "latency")
 
 
@@ -27,6 +28,7 @@ class GraphPane(QWidget):
         self._document = document
         self.canvas = canvas = GraphCanvas()
         self.drawing = Drawing(document, canvas.set_layout)
+        self.drawing.is_horizontal = QSettings().value(_DIRECTION) == "left-right"
         self.finder = Finder(document, canvas)
         self.colouring = Choice(self._colour_by, [(each, each) for each in COLOURINGS], "Colour the nodes by")
         tip = "The file's own nodes, or the layers that the target runs, with its chips, contexts or subnets"
@@ -128,6 +130,7 @@ class GraphPane(QWidget):
 
     def _turn(self) -> None:
         self.drawing.is_horizontal = not self.drawing.is_horizontal
+        QSettings().setValue(_DIRECTION, "left-right" if self.drawing.is_horizontal else "top-down")
         self.drawing.lay_out()
 
     def _select(self, nodes: Iterable[str], tensor: str) -> None:

@@ -16,15 +16,15 @@ SECTIONS: tuple[type[Section], ...] = (
     IdentitySection,
     TotalsSection,
     TensorSection,
+    PortsSection,
     WeightBitsSection,
     CostSection,
     DriftSection,
-    EmulateOnlySection,
-    PlacementSection,
-    PortsSection,
-    OperatorsSection,
     NodesSection,
+    PlacementSection,
+    OperatorsSection,
     WeightsSection,
+    EmulateOnlySection,
 )
 
 

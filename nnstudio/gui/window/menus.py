@@ -21,12 +21,13 @@ if TYPE_CHECKING:
 
 _Key = QKeySequence.StandardKey
 _GRAPH_HELP = """\
-Drag: pan.  Wheel: zoom.  0: fit.  Home: back to the input.
+Drag: pan.  Wheel: zoom.  F: fit.  Home: back to the input.
 Click a node or an edge: select.  Ctrl+click or Shift+drag: select several.
 Arrow keys: step to a neighbour.
 Double-click or Enter: open or close a group.  Backspace: close the group around.
 S, E: start or end the accelerator's part at the selection.
 U, D: highlight all that feeds the selection, or follows it.
+[ and ]: close or open all groups.  H: top-down or left-right.
 Right-click: all of these."""
 _ABOUT = """\
 nnstudio {version}
@@ -138,10 +139,31 @@ class Menus:
                 self._is_open,
             )
         menu.addSeparator()
-        for dock in studio.docks:
+        for dock in studio.docks.all:
             menu.addAction(dock.toggleViewAction())
             self._conditions[dock.toggleViewAction()] = self._is_open
-        self._add(menu, "Reset the layout", studio.reset_layout, "", self._is_open)
+        graph, results = (partial(studio.docks.enlarge, view) for view in ("graph", "results"))
+        self.enlarge_actions = [
+            self._add(
+                menu,
+                "Enlarge the &graph",
+                graph,
+                "Ctrl+G",
+                self._is_open,
+                "graph-outline",
+                "Enlarge the graph, or go back",
+            ),
+            self._add(
+                menu,
+                "&Enlarge the results",
+                results,
+                "Ctrl+Shift+G",
+                self._is_open,
+                "chart-box-outline",
+                "Enlarge the results, or go back",
+            ),
+        ]
+        self._add(menu, "Reset the layout", studio.docks.reset, "", self._is_open)
         themes, group = menu.addMenu("&Theme"), QActionGroup(menu)
         for name in ("system", "light", "dark"):
             action = group.addAction(self._add(themes, f"&{name.title()}", partial(prefer_theme, name)))
@@ -155,7 +177,7 @@ class Menus:
         tip = "Run the samples on the CPU and in the target's arithmetic, and compare each layer"
         self.simulate = self._add(menu, "&Simulate", document.simulate, "Ctrl+R", self._is_open, "play", tip)
         diagnose = partial(self._show_and_run, "Findings", self._studio.panel(FindingsPanel).diagnose)
-        self._add(menu, "&Diagnose", diagnose, "Ctrl+D", self._is_open, "stethoscope", DIAGNOSE_HELP)
+        self.diagnose = self._add(menu, "&Diagnose", diagnose, "Ctrl+D", self._is_open, "stethoscope", DIAGNOSE_HELP)
         tip = "Stop the running job. A search keeps its best result so far"
         self.stop = self._add(menu, "S&top", document.stop, "Ctrl+.", lambda: document.jobs.status, "stop", tip)
         menu.addSeparator()
@@ -167,7 +189,7 @@ class Menus:
         menu.addSeparator()
         self._add(menu, "Save the &mapping…", self._studio.exports.mapping, "", self._has_run)
         self._add(menu, "&Replay a saved mapping…", self._studio.files.ask_and_replay, "", self._is_open)
-        self.run_actions = [self.compile, self.simulate, self.stop]
+        self.run_actions = [self.compile, self.simulate, self.diagnose, self.stop]
 
     def _show_and_run(self, title: str, run: Callable[[], object]) -> None:
         self._studio.show_panel(title)

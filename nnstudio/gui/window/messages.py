@@ -13,12 +13,14 @@ from nnstudio.gui.widgets import Action, Banner, column
 from nnstudio.units import format_names
 
 _NOTICE_MS = 12_000
+_MOST_LINES = 4
 
 
 class Messages(QWidget):
     def __init__(self, document: Document) -> None:
         super().__init__()
         self._document = document
+        self._shows_all = False
         self.problem, self.notice = Banner(), Banner(is_dismissable=True)
         self.question, self.recovery = Banner(is_dismissable=True), Banner(is_dismissable=True)
         layout = column(self.recovery, self.question, self.problem, self.notice)
@@ -64,11 +66,21 @@ class Messages(QWidget):
                 f"The cut is incomplete. It also crosses {format_names(missing)}.", "warning", [add, *undo]
             )
         elif plan and plan.graph.open_inputs:
-            names = format_names(plan.graph.open_inputs)
-            self.problem.say(f"Give {names} a size, under Inputs on the left, to compile the model.", "warning")
+            names = format_names(f"'{name}'" for name in plan.graph.open_inputs)
+            self.problem.say(f"The size of {names} is open. Fill it in under Inputs, in Setup, to compile.", "warning")
         else:
             remedies = problem.remedies if isinstance(problem, DoesNotFit) else ()
             actions = [(f"Use {each.action}", partial(document.edit, each.action, **each.changes)) for each in remedies]
             if document.settings and document.settings.mapping:
                 actions.append(("Search again", partial(document.edit, "Drop the saved mapping", mapping=None)))
-            self.problem.say(str(problem), "bad", [*actions, *undo])
+            if plan and plan.refused:
+                actions.append(("Show", partial(document.select_layers, [plan.refused[0].name])))
+            lines = str(problem).splitlines()
+            if len(lines) > _MOST_LINES:  # a long list would push the graph out of a small window
+                actions.append(("Less" if self._shows_all else "More", self._toggle_detail))
+                lines = lines if self._shows_all else [*lines[: _MOST_LINES - 2], "  …", lines[-1]]
+            self.problem.say("\n".join(lines), "bad", [*actions, *undo])
+
+    def _toggle_detail(self) -> None:
+        self._shows_all = not self._shows_all
+        self._show_problem()

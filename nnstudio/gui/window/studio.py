@@ -2,8 +2,7 @@
 
 from typing import TypeVar
 
-from PySide6.QtCore import QByteArray, QSettings, Qt
-from PySide6.QtWidgets import QApplication, QDockWidget, QStackedWidget, QTabWidget, QWidget
+from PySide6.QtWidgets import QApplication, QStackedWidget, QTabWidget
 
 from nnstudio.gui.graph_view.pane import GraphPane
 from nnstudio.gui.inspector.panel import Inspector
@@ -25,6 +24,7 @@ from nnstudio.gui.setup.panel import SetupPanel
 from nnstudio.gui.shell import Shell
 from nnstudio.gui.style import apply_preferred_theme
 from nnstudio.gui.widgets import column, surface
+from nnstudio.gui.window.docks import Docks
 from nnstudio.gui.window.exports import Exports
 from nnstudio.gui.window.files import Files
 from nnstudio.gui.window.menus import Menus
@@ -49,10 +49,21 @@ _PANELS: tuple[type[Panel], ...] = (
     RunsPanel,
     TargetsPanel,
 )
+_TIPS = {
+    "Latency": "Where a frame's time goes, layer by layer (estimated)",
+    "Utilization": "How full each part of the chip is (estimated)",
+    "Drift": "How error builds up along the network (emulated)",
+    "Diff": "One tensor on the CPU and on the accelerator, side by side",
+    "Outputs": "Range and error per output channel, and the high-precision channels",
+    "Predictions": "What the error does to classes, boxes and masks",
+    "Findings": "Why it is slow, why accuracy fell, and what helps",
+    "Tune": "Search for the cheapest precision that reaches a goal",
+    "Board": "Find the first faulty layer in a real board's tensors",
+    "Measured": "Real timings, from this machine or your board, beside the estimate",
+    "Runs": "Pinned runs against the current one",
+    "Targets": "The model on every target",
+}
 P = TypeVar("P", bound=Panel)
-_LAYOUT = "layout"
-_SETUP_WIDTH_PX, _INSPECTOR_WIDTH_PX, _RESULTS_SHARE = 270, 300, 0.42
-_Area = Qt.DockWidgetArea
 
 
 class Studio:
@@ -69,7 +80,7 @@ class Studio:
         self.panels = {kind.title: kind(document) for kind in _PANELS}
         self.tabs = QTabWidget()
         for title, panel in self.panels.items():
-            self.tabs.addTab(panel, title)
+            self.tabs.setTabToolTip(self.tabs.addTab(panel, title), _TIPS[title])
         self.welcome = Welcome(self.files)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
@@ -77,14 +88,12 @@ class Studio:
         centre = column(self.messages, self._pages)
         centre.setSpacing(0)
         shell.setCentralWidget(surface(centre))
-        self.docks = [self._dock("Setup", self.setup), self._dock("Inspector", self.inspector)]
-        self.docks.append(self._dock("Results", self.tabs))
-        self.docks[-1].setTitleBarWidget(QWidget())  # the tabs say what it is, and height is scarce
+        self.docks = Docks(shell, self.setup, self.inspector, self.tabs)
+        self.tabs.tabBarDoubleClicked.connect(lambda _: self.docks.enlarge("results"))
         self.menus = Menus(self)
         self.toolbar, self.status = Toolbar(document, self.menus), StatusBar(document)
         shell.addToolBar(self.toolbar)
         shell.setStatusBar(self.status)
-        self._has_model = False
         document.opened.connect(self._show_model)
         self.panel(BoardPanel).fault_asked_for.connect(self._show_fault)
         shell.closed.connect(self._close)
@@ -94,44 +103,20 @@ class Studio:
         return next(each for each in self.panels.values() if isinstance(each, kind))
 
     def show_panel(self, title: str) -> None:
-        if not self._has_model:
-            self.reset_layout()  # the docks have no place yet
-        self.docks[-1].show()
+        self.docks.show_results()
         self.tabs.setCurrentWidget(self.panels[title])
-
-    def reset_layout(self) -> None:
-        shell, areas = self.shell, (_Area.LeftDockWidgetArea, _Area.RightDockWidgetArea, _Area.BottomDockWidgetArea)
-        shell.setCorner(Qt.Corner.BottomLeftCorner, _Area.LeftDockWidgetArea)
-        for dock, area in zip(self.docks, areas, strict=True):
-            dock.setFloating(False)
-            shell.addDockWidget(area, dock)
-            dock.setVisible(self._has_model)
-        shell.resizeDocks(self.docks[:2], [_SETUP_WIDTH_PX, _INSPECTOR_WIDTH_PX], Qt.Orientation.Horizontal)
-        shell.resizeDocks(self.docks[2:], [round(_RESULTS_SHARE * shell.height())], Qt.Orientation.Vertical)
-
-    def _dock(self, title: str, content: QWidget) -> QDockWidget:
-        dock = QDockWidget(title, self.shell)
-        dock.setObjectName(title)
-        dock.setWidget(content)
-        dock.hide()
-        return dock
 
     def _show_fault(self) -> None:
         self.panel(DiffPanel).show_sides()
         self.show_panel(DiffPanel.title)
 
     def _show_model(self) -> None:
-        if not self._has_model:
-            self._has_model = True
-            self._pages.setCurrentWidget(self.graph)
-            self.reset_layout()
-            if isinstance(saved := QSettings().value(_LAYOUT), QByteArray):
-                self.shell.restoreState(saved)
+        self._pages.setCurrentWidget(self.graph)
+        self.docks.begin()
         self.graph.canvas.setFocus()
 
     def _close(self) -> None:
-        if self._has_model:
-            QSettings().setValue(_LAYOUT, self.shell.saveState())
+        self.docks.remember()
         self.watch.stop()
         self.document.jobs.close()
         self.recovery.close()

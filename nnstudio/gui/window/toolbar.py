@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QToolBar, QToolButton
+from PySide6.QtWidgets import QSizePolicy, QToolBar, QToolButton, QWidget
 
 from nnstudio.document.document import Document
 from nnstudio.errors import InputError
@@ -46,7 +46,10 @@ class Toolbar(QToolBar):
         self.export.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         self.addWidget(self.export)
         self.addSeparator()
-        for action in (menus.undo, menus.redo):
+        for action in (menus.undo, menus.redo, *menus.enlarge_actions):
+            if action is menus.enlarge_actions[0]:
+                self.addWidget(spacer := QWidget())
+                spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
             self.addAction(action)
             self.button_for(action).setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
         document.changed.connect(self._update)

@@ -1,0 +1,79 @@
+import pytest
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
+from PySide6.QtWidgets import QApplication
+
+from nnstudio.gui.shell import Shell
+from nnstudio.gui.style import current_theme, prefer_theme
+from tests.gui.window.clicks import click_in
+from tests.models import Builder, conv_chain
+
+
+@pytest.fixture
+def opened(studio, settle, tmp_path):
+    studio.files.open([conv_chain(tmp_path / "m.onnx")])
+    settle(studio.document)
+    return studio
+
+
+def test_the_window_fits_a_small_laptop_on_every_tab(opened, qtbot):
+    for title in opened.panels:
+        opened.show_panel(title)
+        qtbot.wait(1)
+        needed = opened.shell.minimumSizeHint()
+        assert needed.width() <= 1366 and needed.height() <= 700, title
+
+
+def test_enlarging_the_graph_twice_puts_the_docks_back(opened, qtbot):
+    before = opened.graph.size()
+    qtbot.keyClick(opened.shell, Qt.Key.Key_G, Qt.KeyboardModifier.ControlModifier)
+    qtbot.waitUntil(lambda: opened.graph.height() > 1.5 * before.height())
+    qtbot.keyClick(opened.shell, Qt.Key.Key_G, Qt.KeyboardModifier.ControlModifier)
+    qtbot.waitUntil(lambda: opened.graph.size() == before)
+
+
+def test_the_layout_and_recent_files_are_there_the_next_time(opened, qtbot, settle, tmp_path):
+    opened.docks.inspector.close()
+    opened.shell.close()
+    qtbot.addWidget(shell := Shell())
+    again = shell.fill()
+    shell.show()
+    click_in(qtbot, again.welcome, "m.onnx")
+    settle(again.document)
+    assert (again.docks.setup.isVisible(), again.docks.inspector.isVisible()) == (True, False)
+
+
+def test_a_dropped_model_opens(studio, settle, tmp_path):
+    carried = QMimeData()
+    carried.setUrls([QUrl.fromLocalFile(str(conv_chain(tmp_path / "m.onnx")))])
+    studio.shell.dropEvent(
+        QDropEvent(
+            QPointF(), Qt.DropAction.CopyAction, carried, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+        )
+    )
+    settle(studio.document)
+    assert studio.document.graph.name == "m.onnx"
+
+
+def test_the_theme_follows_the_system_until_one_is_chosen(studio, monkeypatch):
+    hints = QApplication.styleHints()
+    monkeypatch.setattr(type(hints), "colorScheme", lambda _: Qt.ColorScheme.Dark)
+    hints.colorSchemeChanged.emit(Qt.ColorScheme.Dark)
+    assert current_theme().is_dark
+    prefer_theme("light")
+    assert not current_theme().is_dark
+
+
+def test_a_long_refusal_is_shortened_and_leads_to_the_first_refused_layer(studio, qtbot, settle, tmp_path):
+    net = Builder()
+    x = net.conv(net.input((1, 3, 8, 8)), 8)
+    for _ in range(7):
+        x = net.node("Sin", x)
+    studio.files.open([net.save(tmp_path / "m.onnx", x)])
+    settle(studio.document)
+    banner = studio.messages.problem
+    assert "sin7" not in banner.text.text()
+    click_in(qtbot, banner, "More")
+    assert "sin7" in banner.text.text()
+    click_in(qtbot, banner, "Show")
+    assert studio.document.selected_layers == ["sin1"]
