@@ -4,7 +4,7 @@ import ctypes
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,9 @@ from nnstudio.files import resource_path
 
 if TYPE_CHECKING:
     from PySide6.QtWidgets import QApplication
+
+    from nnstudio.gui.shell import Shell
+    from nnstudio.gui.window.studio import Studio
 
 # Each library with its Debian package. Qt aborts the whole process when it misses one of the X11 ones.
 _QT_LIBRARIES = {
@@ -36,19 +39,24 @@ _FONT_FAMILIES = ("Inter", "Noto Sans", "Liberation Sans")
 
 
 def run_window(paths: Sequence[Path], example: bool) -> int:
+    _shell = show_shell(lambda studio: studio.files.open_at_start(paths, example))
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return _application([]).exec()
+
+
+def show_shell(when_filled: Callable[["Studio"], object]) -> "Shell":
     platform = os.environ.get("QT_QPA_PLATFORM", "")
     if sys.platform == "linux" and not (platform or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise InputError("There is no display to open the window on. The other commands need none: see 'nnstudio -h'.")
     uses_x11 = platform == "xcb" or not (platform or os.environ.get("WAYLAND_DISPLAY"))
     require_libraries(_QT_LIBRARIES | (_X11_LIBRARIES if uses_x11 else {}))
-    application = _application([])
+    _application([])
     from nnstudio.gui.shell import Shell
 
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     shell = Shell()
     shell.show()
-    shell.fill_soon(lambda studio: studio.files.open_at_start(paths, example))
-    return application.exec()
+    shell.fill_soon(when_filled)
+    return shell
 
 
 def offscreen_application() -> "QApplication":

@@ -1,0 +1,186 @@
+"""One measurement in a fresh window, printed as JSON.
+
+python -m benchmarks.graph_window MEASUREMENT MODEL
+"""
+
+import json
+import resource
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QEvent, QEventLoop, QObject, QPoint, QPointF, Qt, QTimer
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QApplication, QWidget
+
+from nnstudio.gui.startup import show_shell
+
+if TYPE_CHECKING:
+    from nnstudio.gui.window.studio import Studio
+
+Figures = dict[str, float]
+_TICK_MS = 2
+_READING_S = 1.0  # nobody picks a file sooner after the window has appeared
+_HEAVY_MODULES = ("numpy", "onnx", "onnxruntime", "pyqtgraph")
+_ZOOM_STEP, _ZOOM_STEPS, _PAN_STEPS, _PAN_PX = 1.25, 30, 6, 70
+
+
+class Paints(QObject):
+    """Counts a widget's paints, from when `is_ready`."""
+
+    def __init__(self, widget: QWidget, is_ready: Callable[[], object] = lambda: True) -> None:
+        super().__init__(widget)
+        self.count, self._is_ready = 0, is_ready
+        self.heavy_modules = 0  # those fully imported at the first paint
+        widget.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Paint and self._is_ready():
+            if not self.count:
+                self.heavy_modules = sum(hasattr(sys.modules.get(name), "__version__") for name in _HEAVY_MODULES)
+            self.count += 1
+        return False
+
+
+def run_until(is_done: Callable[[], object]) -> tuple[float, float]:
+    """Runs the event loop. Returns how long that took, and the longest time in which it did not turn."""
+    loop, ticks = QEventLoop(), [time.perf_counter()]
+
+    def tick() -> None:
+        ticks.append(time.perf_counter())
+        if is_done():
+            loop.quit()
+
+    timer = QTimer(interval=_TICK_MS, timerType=Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(tick)
+    timer.start()
+    loop.exec()
+    timer.stop()
+    return ticks[-1] - ticks[0], max(after - before for before, after in zip(ticks, ticks[1:], strict=False))
+
+
+def timed(act: Callable[[], object], is_done: Callable[[], object]) -> tuple[float, float]:
+    QTimer.singleShot(0, act)
+    return run_until(is_done)
+
+
+def settle(studio: "Studio") -> tuple[float, float]:
+    """Until no job runs, and what the last one brought has been painted."""
+    idle_ticks = 0
+
+    def is_idle() -> bool:
+        nonlocal idle_ticks
+        idle_ticks = 0 if studio.document.jobs.is_running() else idle_ticks + 1
+        return idle_ticks > 2
+
+    return run_until(is_idle)
+
+
+def start() -> tuple["Studio", Figures]:
+    shell = show_shell(lambda _: None)
+    paints = Paints(shell)
+    run_until(lambda: paints.count)
+    figures = {"shown_at": time.time(), "heavy_modules": paints.heavy_modules}
+    run_until(lambda: shell.studio)
+    assert shell.studio
+    settle(shell.studio)
+    figures["usable_at"] = time.time()
+    run_until(lambda: time.time() > figures["usable_at"] + _READING_S)
+    return shell.studio, figures
+
+
+def open_model(studio: "Studio", model: Path) -> Figures:
+    paints = Paints(studio.graph.canvas, lambda: studio.graph.drawing.layout)
+    studio.document.jobs.failed.connect(lambda error: (print(error, file=sys.stderr), QApplication.exit(1)))
+    before_mb = _peak_mb()
+    drawn_s, load_pause_s = timed(lambda: studio.files.open([model]), lambda: paints.count)
+    compile_s, compile_pause_s = settle(studio)
+    return {
+        "drawn_s": drawn_s,
+        "settled_s": drawn_s + compile_s,
+        "open_pause_s": max(load_pause_s, compile_pause_s),
+        "added_mb": _peak_mb() - before_mb,
+    }
+
+
+def simulate(studio: "Studio") -> Figures:
+    figures = {}
+    for name, act in (("compile", studio.document.compile), ("simulate", studio.document.simulate)):
+        QTimer.singleShot(0, act)
+        figures[f"{name}_s"], figures[f"{name}_pause_s"] = settle(studio)
+    if studio.document.profiled is None:
+        raise SystemExit(f"The model was not simulated: {studio.document.problem}")
+    return figures
+
+
+def frames(studio: "Studio") -> Figures:
+    """With every group open, it zooms out from reading size to the whole graph, and pans at each step."""
+    pane, times_s = studio.graph, []
+    canvas = pane.canvas
+    assert pane.drawing.layout and studio.document.graph
+    pane.drawing.lay_out(pane.drawing.layout.diagram.all_groups)
+    settle(studio)
+    nodes = [node.id for node in studio.document.graph.nodes if node.id in pane.drawing.layout.diagram.box_by_id]
+    for share in (0.25, 0.5, 0.75):
+        canvas.reveal(nodes[int(share * len(nodes))])
+        canvas.repaint()
+        for step in range(_ZOOM_STEPS * _PAN_STEPS):
+            started = time.perf_counter()
+            if step % _PAN_STEPS:
+                _scroll(canvas, _PAN_PX if step // _PAN_STEPS % 2 else -_PAN_PX)
+            else:
+                canvas.zoom_by(1 / _ZOOM_STEP)
+            canvas.repaint()
+            times_s.append(time.perf_counter() - started)
+    return {"frame_s": statistics.mean(times_s), "slow_frame_s": statistics.quantiles(times_s, n=20)[-1]}
+
+
+def crop(studio: "Studio") -> Figures:
+    """Ends the model at each of several convolutions, and waits for the new estimate."""
+    document, times_s = studio.document, []
+    assert document.graph
+    convolutions = [node for node in document.graph.nodes if node.op == "Conv"]
+    for node in convolutions[len(convolutions) // 2 :: 5]:
+        earlier = document.run
+        document.select([node.id])
+        settle(studio)
+        times_s.append(
+            timed(studio.graph.crop_actions[1].trigger, lambda: document.problem or document.run is not earlier)[0]
+        )  # noqa: B023
+        document.undo()
+        settle(studio)
+    return {"refresh_s": statistics.median(times_s), "slow_refresh_s": max(times_s)}
+
+
+def _scroll(canvas: QWidget, distance_px: int) -> None:
+    middle, step = QPointF(canvas.rect().center()), QPoint(0, distance_px)
+    buttons, keys, phase = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.ScrollUpdate
+    QApplication.sendEvent(canvas, QWheelEvent(middle, middle, step, step, buttons, keys, phase, False))
+
+
+def _peak_mb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+
+
+_AFTER_OPENING: dict[str, Callable[["Studio"], Figures]] = {
+    "open": lambda _: {},
+    "simulate": simulate,
+    "frames": frames,
+    "crop": crop,
+}
+
+
+def main(measurement: str, model: str) -> None:
+    studio, figures = start()
+    figures |= open_model(studio, Path(model))
+    figures |= _AFTER_OPENING[measurement](studio)
+    print(json.dumps(figures))
+    studio.shell.may_close = lambda: True
+    studio.shell.close()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
