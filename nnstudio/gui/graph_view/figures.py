@@ -73,9 +73,9 @@ def crop_marks(parts: Partition) -> Marks:
 def marks_for(plan: Plan | None, run: Run | None, with_regions: bool = False) -> Marks:
     if plan is None:
         return Marks()
-    flagged = {
-        name: each.defect or each.reason for name, each in plan.verdicts.items() if each.defect or not each.device
-    }
+    # Until the inputs have a size, every layer is refused for that alone.
+    verdicts = {} if plan.graph.open_inputs else plan.verdicts
+    flagged = {name: each.defect or each.reason for name, each in verdicts.items() if each.defect or not each.device}
     regions, devices, summaries = {}, {}, []
     if run:
         timed = {each.layer: each.region for each in run.timing.layers if each.region}

@@ -16,7 +16,8 @@ class Finder(QLineEdit):
     def __init__(self, document: Document, canvas: GraphCanvas) -> None:
         super().__init__(placeholderText="Find (Ctrl+F)", clearButtonEnabled=True)
         self.setToolTip(
-            "Find a name, an operator, a tensor or a shape such as 1x64x80x80.\nEnter: next match. Shift+Enter: previous. Esc: back to the graph."
+            "Find a name, an operator, a tensor or a shape such as 1x64x80x80.\n"
+            "Enter: next match. Shift+Enter: previous. Esc: back to the graph."
         )
         self._document, self._canvas = document, canvas
         self.count = label(role="muted")

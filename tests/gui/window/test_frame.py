@@ -77,3 +77,21 @@ def test_a_long_refusal_is_shortened_and_leads_to_the_first_refused_layer(studio
     assert "sin7" in banner.text.text()
     click_in(qtbot, banner, "Show")
     assert studio.document.selected_layers == ["sin1"]
+
+
+def test_a_key_highlights_what_feeds_the_selection(opened, qtbot, monkeypatch):
+    canvas, highlighted = opened.graph.canvas, []
+    monkeypatch.setattr(canvas, "set_highlight", highlighted.append)
+    qtbot.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=canvas.node_position("conv2"))
+    qtbot.keyClick(canvas, Qt.Key.Key_U)
+    qtbot.keyClick(canvas, Qt.Key.Key_D)
+    assert highlighted == [{"conv1", "relu1", "conv2"}, {"conv2", "relu2"}]
+
+
+def test_a_selection_is_exported_alone(opened, settle, answer_paths, tmp_path):
+    opened.document.select(["conv2", "relu2"])
+    answer_paths(tmp_path / "part.svg")
+    opened.exports.drawing(only_selection=True)
+    settle(opened.document)
+    drawn = (tmp_path / "part.svg").read_text(encoding="utf-8")
+    assert (">conv2<" in drawn, ">conv1<" in drawn) == (True, False)
