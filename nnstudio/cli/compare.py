@@ -6,7 +6,7 @@ import click
 from nnstudio.cli import options
 from nnstudio.errors import InputError
 from nnstudio.report import summary
-from nnstudio.report.comparison import layer_changes_table, totals_table
+from nnstudio.report.comparison import hide_empty_columns, layer_changes_table, totals_table
 from nnstudio.report.record import read_record
 from nnstudio.report.table import Row
 
@@ -34,7 +34,8 @@ def command(runs: tuple[Path, ...], folder: Path | None, as_json: bool) -> None:
     for record, table in zip(records[1:], changes, strict=True):
         largest = sorted((row for row in table.rows if any(_size(row))), key=_size, reverse=True)
         heading = f"\n{record.name} against {records[0].name}: {len(largest)} of {len(table.rows)} layers differ."
-        click.echo(f"{heading}\n{replace(table, rows=largest[:_LAYERS_PRINTED]).as_text()}" if largest else heading)
+        printed = hide_empty_columns(replace(table, rows=largest[:_LAYERS_PRINTED]))
+        click.echo(f"{heading}\n{printed.as_text()}" if largest else heading)
 
 
 def _size(row: Row) -> tuple[float, float]:

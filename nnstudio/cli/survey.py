@@ -25,5 +25,7 @@ def survey(flags: dict[str, Any], folder: Path | None, as_json: bool) -> NoRetur
         table.write_csv(folder / f"{table.name}.csv")
         for run in runs:
             write_run(run, folder / Path(run.settings.target).stem)
-    click.echo(summary.as_json(table.rows) if as_json else f"{table.as_text()}\nAll figures are estimated.")
+    notes = [f"\n{each.settings.target}: {each.refusal}" for each in outcomes if not each.run]
+    footer = "All figures are estimated. 'compile -t TARGET' explains a target's limit, and tries remedies."
+    click.echo(summary.as_json(table.rows) if as_json else "\n".join([table.as_text(), footer, *notes]))
     sys.exit(0 if runs else DoesNotFit.exit_code)

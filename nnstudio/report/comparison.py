@@ -2,20 +2,26 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.survey import Outcome
 from nnstudio.report.descriptions import parameter_text
 from nnstudio.report.record import Record
-from nnstudio.report.summary import fit_line
 from nnstudio.report.table import Column, Row, Table
 from nnstudio.report.tables import BASIS, LAYER, SQNR_HELP
 from nnstudio.settings import Settings
-from nnstudio.units import UNKNOWN, format_bytes, format_db, format_names, format_time
+from nnstudio.units import UNKNOWN, format_bytes, format_db, format_names, format_time, plural
 
 _FPS = Column("fps", "FPS", "{:,.1f}".format, "Estimated frames per second.")
 _LATENCY = Column("latency_s", "Latency", format_time, "Estimated, for the core and its transfers.")
-_ERROR = Column("typical_error", "Typical error", "{:.2f}×".format, "How far off this target's estimates tend to be.")
+_ERROR = Column(
+    "typical_error",
+    "Typical error",
+    "{:.2f}×".format,
+    "How far off this target's estimates tend to be. Blank where no published figure tests a cost that they use.",
+)
 _SIGNED_DB = "{:+.1f} dB".format
 
 
@@ -45,18 +51,18 @@ def totals_table(records: Sequence[Record]) -> Table:
         Column("run", "Run"),
         Column("target", "Target"),
         _FPS,
-        Column("fps_change_pct", "Δ", "{:+.1f}%".format, "Against the first run."),
+        Column("fps_change_pct", "Δ FPS", "{:+.1f}%".format, "Against the first run."),
         _LATENCY,
-        Column("latency_s_change_pct", "Δ", "{:+.1f}%".format, "Against the first run."),
+        Column("latency_s_change_pct", "Δ latency", "{:+.1f}%".format, "Against the first run."),
         _ERROR,
         Column("worst_channel_sqnr_db", "Worst channel", format_db, f"Emulated. {SQNR_HELP}"),
-        Column("sqnr_change_db", "Δ", _SIGNED_DB, "Against the first run."),
+        Column("sqnr_change_db", "Δ SQNR", _SIGNED_DB, "Against the first run."),
         Column("output_bytes", "Output", format_bytes, "What a frame sends back to the host."),
-        Column("changes", "What differs"),
+        Column("changes", "What differs", help="The settings that are not the first run's."),
         *map(Column, ("model", "chips", "contexts")),
         BASIS,
     ]
-    return Table("compare", columns, rows)
+    return hide_empty_columns(Table("compare", columns, rows))
 
 
 def layer_changes_table(before: Record, after: Record) -> Table:
@@ -84,16 +90,16 @@ def layer_changes_table(before: Record, after: Record) -> Table:
     columns = [
         Column("run"),
         LAYER,
-        Column("before_s", "Before", format_time),
-        Column("after_s", "After", format_time),
+        Column("before_s", "Before", format_time, "Estimated time per frame in the run that is compared against."),
+        Column("after_s", "After", format_time, "Estimated time per frame in the later run."),
         Column("change_s", "Δ time", lambda change: ("+" if change > 0 else "") + format_time(change), missing=UNKNOWN),
         Column("before_db", "SQNR before" if has_drift else "", format_db, SQNR_HELP),
         Column("after_db", "SQNR after" if has_drift else "", format_db, SQNR_HELP),
         Column("change_db", "Δ SQNR" if has_drift else "", _SIGNED_DB),
-        Column("only_in", "Only in"),
+        Column("only_in", "Only in", help="The one run that has this layer on the accelerator."),
         BASIS,
     ]
-    return Table("compare_layers", columns, rows)
+    return hide_empty_columns(Table("compare_layers", columns, rows))
 
 
 def survey_table(outcomes: Sequence[Outcome]) -> Table:
@@ -101,12 +107,43 @@ def survey_table(outcomes: Sequence[Outcome]) -> Table:
     for outcome in outcomes:
         row = {"target": outcome.settings.target, "fits": bool(outcome.run), "basis": "estimated"}
         if run := outcome.run:
-            known = run.program.target.description.known_error
+            known = run.program.target.description.known_error if run.has_known_error else None
             row |= {key: getattr(run.timing, key) for key in ("fps", "latency_s", "chips", "contexts")}
-            row |= {"fit": fit_line(run), "typical_error": known and known.typical, "detail": run.timing.limit.message}
+            row |= {"fit": _fit(run), "typical_error": known and known.typical}
+            row |= {"limited_by": _limit(run), "detail": run.timing.limit.message}
         rows.append({"fit": "No", "detail": outcome.refusal} | row)
-    columns = [Column("target", "Target"), Column("fit", "Fit"), _FPS, _LATENCY, _ERROR, Column("detail", "Why")]
-    return Table("targets", [*columns, *map(Column, ("fits", "chips", "contexts")), BASIS], rows)
+    columns = [
+        Column("target", "Target"),
+        Column("fit", "Fits", help="FPS and latency leave out whatever a crop leaves on the host."),
+        _FPS,
+        _LATENCY,
+        _ERROR,
+        Column("limited_by", "Limited by", help="What sets the FPS."),
+    ]
+    return Table("targets", [*columns, *map(Column, ("detail", "fits", "chips", "contexts")), BASIS], rows)
+
+
+def _fit(run: Run) -> str:
+    timing, plan = run.timing, run.program.plan
+    terms = [
+        plural(timing.chips, "chip") if len(plan.target.chip_counts) > 1 else "",
+        plural(timing.contexts, "context") if timing.contexts > 1 else "",
+        f"{plan.host_share:.0%} of MACs on the host" if plan.leaves_much_on_host else "",
+    ]
+    return ", ".join(filter(None, ["Yes", *terms]))
+
+
+def _limit(run: Run) -> str:
+    limit = run.timing.limit
+    if limit.cause == "layer" and limit.layer:
+        return f"layer {limit.layer}" if run.program.target.is_pipelined else f"all layers, most by {limit.layer}"
+    return limit.cause.replace("_", " ")
+
+
+def hide_empty_columns(table: Table) -> Table:
+    """They stay in the CSV, whose columns a script relies on."""
+    columns = [each if any(map(each.text, table.rows)) else replace(each, title="") for each in table.columns]
+    return replace(table, columns=columns) if table.rows else table
 
 
 def changed_settings(before: Settings | None, after: Settings | None) -> str:
@@ -117,7 +154,8 @@ def changed_settings(before: Settings | None, after: Settings | None) -> str:
         old = getattr(before, key)
         if isinstance(value, dict):
             names = [name for name in old | value if old.get(name) != value.get(name)]
-            changes += [f"{key} {name}={_shown(value.get(name))}" for name in names]
+            prefix = "" if key == "parameters" else f"{key} "
+            changes += [f"{prefix}{name}={_shown(value.get(name))}" for name in names]
         elif value != old and key != "mapping":
             changes.append(f"{key}={_shown(value)}")
     return format_names(changes, 4)

@@ -11,10 +11,13 @@ def test_half_the_clock_doubles_every_layer(cli, tmp_path):
     for name, clock in (("a", 600), ("b", 300)):
         cli("compile", model, "--set", f"clock_mhz={clock}", "-o", tmp_path / name, "--no-plots")
     found = json.loads(cli("compare", tmp_path / "a", tmp_path / "b", "--json", "-o", tmp_path / "c").out)
-    assert found["runs"][1]["changes"] == "parameters clock_mhz=300"
+    assert found["runs"][1]["changes"] == "clock_mhz=300"
     assert [row["change_s"] for row in found["layers"]] == pytest.approx([row["before_s"] for row in found["layers"]])
     assert (tmp_path / "c" / "compare_layers.csv").exists()
-    assert "2 of 2 layers differ" in cli("compare", tmp_path / "a", tmp_path / "b").out
+    text = cli("compare", tmp_path / "a", tmp_path / "b").out
+    assert "2 of 2 layers differ" in text
+    assert not any(empty in text for empty in ("Only in", "Worst channel", "Δ SQNR"))
+    assert "worst_channel_sqnr_db" in (tmp_path / "c" / "compare.csv").read_text()
 
 
 def test_a_folder_that_is_no_run_is_named(cli, tmp_path):

@@ -6,6 +6,7 @@ import numpy as np
 import pyqtgraph as pg
 
 from nnstudio.gui.plots.along import AlongPlot
+from nnstudio.gui.plots.steps import time_unit
 from nnstudio.gui.theme import CATEGORY_COLOURS, LIGHT, Theme
 from nnstudio.report.table import Row
 from nnstudio.units import format_time
@@ -22,14 +23,16 @@ class ChangesPlot(AlongPlot):
         self.rows = rows
         self.clear()
         self.set_count(len(rows))
-        self.label_axes("Layer, in running order", "Change in time (µs)")
-        change_us = 1e6 * np.array([row["change_s"] or 0.0 for row in rows])
-        for chosen, colour in ((change_us <= 0, _FASTER), (change_us > 0, _SLOWER)):
+        change_s = np.array([row["change_s"] or 0.0 for row in rows])
+        unit_s, symbol = time_unit(np.abs(change_s).max(initial=0))
+        self.label_axes("Layer, in running order. Below zero is faster", f"Change ({symbol})")
+        change = change_s / unit_s
+        for chosen, colour in ((change <= 0, _FASTER), (change > 0, _SLOWER)):
             if chosen.any():
-                bars = {"x": np.flatnonzero(chosen), "height": change_us[chosen], "width": 0.8}
+                bars = {"x": np.flatnonzero(chosen), "height": change[chosen], "width": 0.8}
                 self.addItem(pg.BarGraphItem(**bars, brush=colour, pen=pg.mkPen(None)))
         self.addItem(pg.InfiniteLine(0, angle=0, pen=self.theme.muted))
-        low, high = (change_us.min(initial=0), change_us.max(initial=0)) if change_us.any() else (-1, 1)
+        low, high = (change.min(initial=0), change.max(initial=0)) if change.any() else (-1, 1)
         self.view_box.setYRange(low, high, padding=0.08)
 
     def details_at(self, x: float, y: float) -> str:

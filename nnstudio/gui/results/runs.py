@@ -8,7 +8,7 @@ from nnstudio.gui.plots.base import Caption, save_slide
 from nnstudio.gui.plots.changes import ChangesPlot
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.table_view import TableView
-from nnstudio.gui.widgets import Action, Choice, button, label
+from nnstudio.gui.widgets import Action, Choice, button, icon_button, label
 from nnstudio.report.comparison import layer_changes_table, totals_table
 from nnstudio.report.record import Record, record_of
 from nnstudio.report.table import Table
@@ -24,12 +24,15 @@ class RunsPanel(Panel):
         super().__init__(document)
         self.totals, self.layers, self.plot = TableView(document), TableView(document), ChangesPlot()
         self.baseline = Choice(lambda _: self.refresh(), tip="The pinned run that the others are held against")
-        self.pin_button = button("Pin the current run", document.pin)
+        self.pin_button = button("Pin this run", document.pin, "Keep the current figures, to compare later runs with")
         self.restore_button = button("Go back to it", self._restore, "Take that run's settings. This can be undone")
         self.unpin_button = button("Unpin", lambda: document.unpin(self.baseline.value))
         for tool in (self.pin_button, label("Against", "muted"), self.baseline, self.restore_button, self.unpin_button):
             self.tools.addWidget(tool)
         self.tools.addWidget(self.layers.filter_box)
+        self.totals_button = icon_button("table", "Save the runs' totals", self._ask_for_totals, "Totals CSV")
+        self.tools.addWidget(self.totals_button)
+        self.csv_button.setText("Layers CSV")
         self.body.addWidget(self.totals)
         self.body.addWidget(side_by_side(self.plot, self.layers), 1)
         self.plot.clicked.connect(lambda x, _: document.select_layers([self.plot.rows[self.plot.place_at(x)]["layer"]]))
@@ -72,6 +75,10 @@ class RunsPanel(Panel):
         save_slide(
             plot, path, Caption(f"Change in time per layer, against {first.name}", f"{before} → {after} · estimated")
         )
+
+    def _ask_for_totals(self) -> None:
+        totals = totals_table(self._records())
+        self._save(f"{totals.name}.csv", totals.write_csv)
 
     def _records(self) -> list[Record]:
         current = [record_of(self.document.run, _CURRENT)] if self.document.run else []

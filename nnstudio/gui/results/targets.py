@@ -13,6 +13,7 @@ from nnstudio.report.tables import models_table
 from nnstudio.settings import COMPILE_FIELDS, Settings
 
 _ACTION = "Compile for all targets"
+_HINT = "Select a target to read what limits it, or why the model does not fit. Double-click to switch to it."
 _SHARED_FIELDS = COMPILE_FIELDS - {"target", "parameters", "chips", "mapping", "weight_bits"}
 
 
@@ -27,10 +28,11 @@ class TargetsPanel(Panel):
         self.view, self.models = TableView(document), TableView(document)
         self.use_button = button("Use this target", self._use, "Switch to the target of the selected row")
         self.use_button.setEnabled(False)
+        self.detail = label(role="muted", wrap=True)
         self._models_heading = label("Each model's share of the current target", "heading")
         for tool in (button(_ACTION, self.compile_all), self.use_button, label("All figures are estimated.", "muted")):
             self.tools.addWidget(tool)
-        for widget in (self.view, self._models_heading, self.models):
+        for widget in (self.view, self.detail, self._models_heading, self.models):
             self.body.addWidget(widget)
         self.view.row_chosen.connect(self._choose)
         self.view.doubleClicked.connect(lambda _: self._use())
@@ -64,7 +66,8 @@ class TargetsPanel(Panel):
 
     def refresh(self) -> None:
         self.view.show_table(self.table())
-        self.view.setVisible(bool(self._outcomes))
+        for part in (self.view, self.detail):
+            part.setVisible(bool(self._outcomes))
         for widget in (self._models_heading, self.models):
             widget.setVisible(self._has_several_models())
         if self.document.run and self._has_several_models():
@@ -78,12 +81,14 @@ class TargetsPanel(Panel):
 
     def _take(self, outcomes: tuple[Outcome, ...]) -> None:
         self._outcomes, self._chosen = outcomes, None
+        self.detail.setText(_HINT)
         self.use_button.setEnabled(False)
         self.update_view()
 
     def _choose(self, row: Row) -> None:
         self._chosen = next(each.settings for each in self._outcomes if each.settings.target == row["target"])
         self.use_button.setEnabled(True)
+        self.detail.setText(f"{row['target']}: {row['detail']}")
 
     def _use(self) -> None:
         if self._chosen:
