@@ -88,3 +88,8 @@ def parse_numbers(text: str) -> tuple[float, ...]:
     if not numbers or not all(map(math.isfinite, numbers)):
         raise InputError(f"'{text}' is not a list of numbers. Write it like 255 or 123.7,116.3,103.5.")
     return numbers
+
+
+def format_work(nodes: int, macs: float | None) -> str:
+    """Nodes that multiply nothing still take time, so "0 MACs" is left unsaid."""
+    return plural(nodes, "node") + ("" if macs == 0 else f", {format_count(macs)} MACs")

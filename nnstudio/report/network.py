@@ -18,10 +18,15 @@ _COLUMNS = (
 )
 
 
+def has_one_clock(run: Run) -> bool:
+    """Cycles of different clocks cannot be added."""
+    return len({each.clock_hz for each in run.timing.layers if each.device != HOST}) <= 1
+
+
 def frame_cycles(run: Run) -> int | None:
     """Of the layers on the accelerator. Those that run in the host's software are outside its total."""
     cycles = [each.cycles for each in run.timing.layers if each.device != HOST]
-    return None if None in cycles else sum(filter(None, cycles))
+    return None if None in cycles or not has_one_clock(run) else sum(filter(None, cycles))
 
 
 def network_table(run: Run) -> Table:

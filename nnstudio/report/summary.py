@@ -11,10 +11,10 @@ from nnstudio.pipeline.run import Run
 from nnstudio.report.budgets import Check, check_budgets
 from nnstudio.report.measured import measured_lines, measured_summary
 from nnstudio.report.metrics import metric_lines, metric_summary
-from nnstudio.report.network import frame_cycles, network_table
+from nnstudio.report.network import frame_cycles, has_one_clock, network_table
 from nnstudio.report.tables import models_table
 from nnstudio.report.timings import timings_lines, timings_summary
-from nnstudio.units import UNKNOWN, format_bytes, format_count, format_db, format_fps, format_time, plural
+from nnstudio.units import UNKNOWN, format_bytes, format_db, format_fps, format_time, format_work, plural
 
 REPORT_VERSION = 1
 _JSON_INFINITY = 999.0  # JSON has no infinity, and only decibels reach it
@@ -107,8 +107,12 @@ def network_line(run: Run) -> str:
     timing, frames = run.timing, run.program.workload.batch
     cycles = UNKNOWN if (per_frame := frame_cycles(run)) is None else f"{frames * per_frame:,}"
     total_s = frames / timing.fps if frames > 1 and timing.fps else timing.latency_s
-    totals = (plural(frames, "frame"), f"{cycles} cycles", f"total latency {format_time(total_s)}")
-    return f"Network: {' · '.join(totals)} · {format_fps(timing.fps)}"
+    totals = (
+        plural(frames, "frame"),
+        f"{cycles} cycles" if has_one_clock(run) else "",
+        f"total latency {format_time(total_s)}",
+    )
+    return f"Network: {' · '.join(filter(None, totals))} · {format_fps(timing.fps)}"
 
 
 def drift_line(run: Run) -> str:
@@ -132,7 +136,7 @@ def headlines(run: Run) -> list[str]:
     parts = run.program.plan.partition
     lines = [f"{run.program.graph.name}: {fit_line(run)}", speed_line(run)]
     if parts.host_ids:
-        lines.append(f"On the host: {plural(len(parts.host_ids), 'node')}, {format_count(parts.host_macs)} MACs")
+        lines.append(f"On the host: {format_work(len(parts.host_ids), parts.host_macs)}")
     lines.append(f"Output: {format_bytes(output_bytes(run))} a frame in {plural(len(parts.core.outputs), 'tensor')}")
     if run.measured:
         lines += measured_lines(run.measured)
