@@ -8,9 +8,13 @@ from nnstudio.document.cropping import clear_cut, complete_cut
 from nnstudio.document.document import Document
 from nnstudio.graph.crop import Partition
 from nnstudio.gui.inspector.rows import Link, add_listed, entry, fact
+from nnstudio.gui.inspector.section import Fold
 from nnstudio.gui.setup.form import FormSection, small_button
 from nnstudio.gui.widgets import button, plain_tooltip, row
-from nnstudio.units import format_bytes, format_count, format_names, plural
+from nnstudio.targets.rules import HOST
+from nnstudio.units import format_bytes, format_names, format_work
+
+_MOST_FOUND_POINTS_IN_VIEW = 3
 
 
 class CropSection(FormSection):
@@ -31,24 +35,33 @@ class CropSection(FormSection):
     def source(self) -> object:
         if self.document.settings is None:
             return None
-        return self.settings.inputs, self.settings.outputs, self._partition()
+        return self.settings.inputs, self.settings.outputs, self._partition(), self._in_software()
 
     def build(self) -> None:
         parts = self._partition()
         found = {"inputs": parts.starts, "outputs": parts.ends} if parts and self.settings.autocrop else {}
         for side, caption in (("inputs", "Starts at"), ("outputs", "Ends at")):
             given = getattr(self.settings, side)
-            if points := given or found.get(side, ()):
+            points = given or found.get(side, ())
+            if not given and len(points) > _MOST_FOUND_POINTS_IN_VIEW:
+                self.add(fold := Fold(f"{caption} {len(points)} found points", is_open=False, is_minor=True))
+                add_listed(fold, points, partial(self._point_row, side, False))
+            elif points:
                 self.say(caption if given else f"{caption} (found by autocrop)")
                 add_listed(self, points, partial(self._point_row, side, bool(given)))
         if parts:
             self._add_figures(parts)
-        self.say("To add a point, select an edge or a node and press S to start there, or E to end there.")
+        self.say("Select an edge or a node, and press S to start there or E to end there.")
 
     def _partition(self) -> Partition | None:
         """The earlier one stays while the next is made, so that the rows below do not jump with every edit."""
         plan = self.document.current_plan if self.document.problem else self.document.plan
         return plan.partition if plan else None
+
+    def _in_software(self) -> list[str]:
+        """Layers inside the cut that the target itself hands to the host."""
+        run = self.document.run
+        return [each.layer for each in run.timing.layers if each.device == HOST] if run else []
 
     def _point_row(self, side: str, is_removable: bool, name: str) -> QLayout:
         link = Link(name, partial(self._select, name))
@@ -74,8 +87,11 @@ class CropSection(FormSection):
             complete = partial(complete_cut, self.document, parts)
             self.add(row(button("Add the missing points", complete), None))
         crossing = f"{size(parts.core.inputs)} in, {size(parts.core.outputs)} out"
-        host = f"{plural(len(parts.host_ids), 'node')}, {format_count(parts.host_macs)} MACs"
+        host = format_work(len(parts.host_ids), parts.host_macs) if parts.host_ids else "nothing"
         self.add(
             fact("Crossing", crossing, "Bytes that cross the cut in one frame, in the model's own types"),
-            fact("On the host", host if parts.host_ids else "nothing"),
+            fact("Cropped off", host, "What the crop leaves to the host. The estimate does not include its time"),
         )
+        if software := self._in_software():
+            tip = "Layers that the target leaves to the host's software, outside its own total"
+            self.add(fact("In software", format_names(software), tip))

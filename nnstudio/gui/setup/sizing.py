@@ -24,6 +24,7 @@ class SizingSection(FormSection):
     def build(self) -> None:
         self.goal = QLineEdit(placeholderText="Wanted FPS")
         self.goal.setAccessibleName("Wanted FPS")
+        self.goal.setToolTip("The frames per second that the processor has to reach")
         self.goal.returnPressed.connect(self._search)
         tip = "Set the threads and buffers to the smallest processor that reaches this FPS. Undo restores them."
         self.find_button = button("Find smallest", self._search, tip)

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 from nnstudio.errors import NNStudioError
 from nnstudio.gui.inspector.rows import Name, fact
 from nnstudio.gui.inspector.section import Fold
+from nnstudio.gui.setup.captions import caption_of
 from nnstudio.gui.setup.form import FormSection, TextField, message_label, show_message, small_button
 from nnstudio.gui.widgets import button, plain_tooltip, restyle, row
 from nnstudio.report.descriptions import parameter_text
@@ -33,7 +34,7 @@ class TargetSection(FormSection):
         batch = self.text_field(
             "Batch", lambda: str(self.settings.batch), lambda text: self.document.edit("Batch", batch=text or 1)
         )
-        self._add_row(self, Name("batch"), batch, "Frames that are sent to the accelerator together")
+        self._add_row(self, Name("Batch"), batch, "Frames that are sent to the accelerator together")
         self._error = message_label()
         self._original: AnyTarget | None = None
         try:
@@ -85,9 +86,10 @@ class TargetSection(FormSection):
         else:
             editor = self.text_field(key, lambda: parameter_text(value()), partial(self._type, key, original))
         editor.setAccessibleName(key)
-        name = Name(key)
+        name = Name(field.title or caption_of(key))
         reset = small_button("restore", f"Reset {key}", partial(self.remove_key, f"Reset {key}", "parameters", key))
-        self._add_row(fold, name, editor, f"{key}: {field.description}. Default: {parameter_text(original)}", reset)
+        tip = f"{field.description}.\nDefault: {parameter_text(original)}\nOn the command line: --set {key}=…"
+        self._add_row(fold, name, editor, tip, reset)
         self.on_change(mark)
 
     def _add_row(self, fold: Fold, name: Name, editor: QWidget, tip: str, *buttons: QWidget) -> None:

@@ -25,9 +25,9 @@ _CAP = "Cap on the chip's total of {} units in a context, not on each cluster: a
 
 
 class HailoParameters(Parameters):
-    max_control_utilization: Cap = parameter("setting", _CAP.format("control"))
-    max_compute_utilization: Cap = parameter("setting", _CAP.format("compute"))
-    max_memory_utilization: Cap = parameter("setting", _CAP.format("memory"))
+    max_control_utilization: Cap = parameter("setting", _CAP.format("control"), title="Control cap")
+    max_compute_utilization: Cap = parameter("setting", _CAP.format("compute"), title="Compute cap")
+    max_memory_utilization: Cap = parameter("setting", _CAP.format("memory"), title="Memory cap")
     context_mode: Literal["allowed", "enabled", "disabled"] = parameter(
         "setting", "Several contexts: allowed where they help, always (enabled) or never (disabled)"
     )
