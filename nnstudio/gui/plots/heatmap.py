@@ -14,13 +14,14 @@ from nnstudio.report.utilization import RESOURCES, TOTAL, resources_of, share_pc
 from nnstudio.targets.timing import Cluster
 from nnstudio.units import format_names
 
-_LEAST_CELL = QSize(26, 17)
+_LEAST_CELL = QSize(22, 17)
 _MOST_CELL_HEIGHT = 90
 _MOST_COLUMNS = 32  # more wrap into a second band of blocks
+_LEAST_FIGURE_PX, _MOST_FIGURE_PX = 11, 20
 _HEADING = 16
 _GAP = 8
 _TOTAL_GAP = 3
-_SCALE_WIDTH = 58
+_SCALE_WIDTH = 54
 _CENTRE = Qt.AlignmentFlag.AlignCenter
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 
@@ -35,8 +36,9 @@ class Cell:
 class Heatmap(QWidget):
     cluster_chosen = Signal(object)
 
-    def __init__(self, theme: Theme = LIGHT) -> None:
+    def __init__(self, theme: Theme = LIGHT, fills_height: bool = False) -> None:
         super().__init__()
+        self._fills_height = fills_height
         self.theme = theme
         self.cells: list[Cell] = []
         self.outlined: set[Cluster] = set()
@@ -107,14 +109,16 @@ class Heatmap(QWidget):
         block_width = (self.width() - self._names_px - _SCALE_WIDTH) / self._across
         width = (block_width - _GAP) / len(self._groups)
         frame_px = self._headings_px + _TOTAL_GAP
-        height = min(_MOST_CELL_HEIGHT, (self.height() / self._bands - frame_px) / len(self._rows))
+        height = (self.height() / self._bands - frame_px) / len(self._rows)
+        height = height if self._fills_height else min(height, _MOST_CELL_HEIGHT)
         offsets = {name: at * height + (_TOTAL_GAP if name == TOTAL else 0) for at, name in enumerate(self._rows)}
         group_titles, stem = self._group_titles(width)
         for index, resource in enumerate(self._resources):
             band, place = divmod(index, self._across)
             left, top = self._names_px + place * block_width, band * (frame_px + height * len(self._rows))
-            heading = resource.title() + (f", by {stem}" if stem else "")
-            self._titles.append((QRectF(left, top, block_width - _GAP, _HEADING), heading, _CENTRE, True))
+            self._titles.append((QRectF(left, top, block_width - _GAP, _HEADING), resource.title(), _CENTRE, True))
+            if stem and place == 0:
+                self._titles.append((QRectF(0, top + _HEADING, left, _HEADING), stem, _LEFT, False))
             for at, title in enumerate(group_titles):
                 self._titles.append((QRectF(left + at * width, top + _HEADING, width, _HEADING), title, _CENTRE, False))
             top += self._headings_px
@@ -125,7 +129,7 @@ class Heatmap(QWidget):
                 self.cells.append(Cell(area, each, resource))
 
     def _group_titles(self, width_px: float) -> tuple[list[str], str]:
-        """Where "context 12" does not fit it becomes "12", and "context" is returned for the heading."""
+        """Where "context 12" does not fit it becomes "12", and "context" is returned, to stand once before them."""
         if len(self._groups) == 1:
             return [], ""
         stems, _, ends = zip(*(group.rpartition(" ") for group in self._groups), strict=True)
@@ -143,6 +147,9 @@ class Heatmap(QWidget):
                 painter.setPen(QPen(QColor(colour), thickness, j=Qt.PenJoinStyle.MiterJoin))
                 painter.drawRect(area.adjusted(inset, inset, -inset, -inset))
         painter.setPen(QColor(ink_on(fill)))
+        font = self.font()
+        font.setPixelSize(round(max(_LEAST_FIGURE_PX, min(area.width() / 3.2, area.height() / 2.2, _MOST_FIGURE_PX))))
+        painter.setFont(font)
         painter.drawText(area, _CENTRE, "–" if share is None else f"{share:.0f}{'%' if area.width() >= 42 else ''}")
 
     def _paint_scale(self, painter: QPainter) -> None:
@@ -153,6 +160,7 @@ class Heatmap(QWidget):
             gradient.setColorAt(index / (len(SCALE_COLOURS) - 1), QColor(colour))
         painter.fillRect(bar, gradient)
         painter.setPen(QColor(self.theme.muted))
+        painter.setFont(self.font())
         for share in (0, 50, 100):
             middle = bar.bottom() - bar.height() * share / 100
             painter.drawText(QRectF(bar.right() + 4, middle - 8, 40, 16), _LEFT, f"{share}%")

@@ -13,7 +13,7 @@ from nnstudio.gui.plots.steps import StepPlot, steps_of
 from nnstudio.gui.plots.timeline import TimelinePlot
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.table_view import TableView
-from nnstudio.gui.widgets import Choice, ElidedLabel, column, surface
+from nnstudio.gui.widgets import Choice, ElidedLabel, column, label, surface
 from nnstudio.pipeline.run import Run
 from nnstudio.report.summary import network_line
 from nnstudio.report.table import Table
@@ -32,14 +32,15 @@ class LatencyPanel(Panel):
         self.bars, self.timeline = LatencyPlot(), TimelinePlot()
         self.table_view = TableView(document)
         self.view_choice = Choice(self._switch, (("Bars", self.bars), ("Timeline", self.timeline)), "How time is drawn")
-        self.summary, self.network_row = ElidedLabel(role="muted"), ElidedLabel(role="heading")
+        self.summary, self.network_row = label(role="muted", wrap=True), ElidedLabel(role="heading")
         self._charts = QStackedWidget()
         for plot in (self.bars, self.timeline):
             self._charts.addWidget(surface(_with_key(plot)))
             plot.layer_chosen.connect(lambda name: document.select_layers([name]))
-        for tool in (self.view_choice, self.table_view.filter_box, self.summary):
+        for tool in (self.view_choice, self.table_view.filter_box, self.network_row):
             self.tools.addWidget(tool)
-        self.body.addWidget(side_by_side(self._charts, surface(column(self.network_row, self.table_view))))
+        self.body.addWidget(self.summary)
+        self.body.addWidget(side_by_side(self._charts, self.table_view), 1)
 
     def refresh(self) -> None:
         if (run := self.document.run) is None:
@@ -51,7 +52,7 @@ class LatencyPanel(Panel):
         if target.is_pipelined:
             self.view_choice.show_value(self.bars)
         self.network_row.setText(network_line(run))
-        self.summary.setText(f"Estimated, {run.error_label}. {run.timing.limit.message}")
+        self.summary.setText(f"{run.timing.limit.message} (Estimated, {run.error_label}. Findings has remedies.)")
         table = layers_table(run)
         first = [each for key in _FIRST_COLUMNS for each in table.columns if each.key == key]
         self.table_view.show_table(replace(table, columns=list(dict.fromkeys((*first, *table.columns)))))

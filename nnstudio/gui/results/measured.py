@@ -22,7 +22,10 @@ from nnstudio.settings import COMPILE_FIELDS, SAMPLE_FIELDS
 
 MEASURE_HELP = "Time each layer on this machine, and the host's work around the accelerator"
 _CHANNEL = "measure"
-_INVITATION = "Measure times each layer on this machine, and shows whether the host or the link limits the FPS."
+_INVITATION = (
+    "Press Measure to time each layer on this machine, and see whether the host or the link limits the FPS.\n"
+    "With times from a real board, press Import or Paste to set them beside the estimate."
+)
 
 
 class MeasuredPanel(Panel):
@@ -38,7 +41,7 @@ class MeasuredPanel(Panel):
         self.measure_button = button("Measure", self.measure, MEASURE_HELP, primary=True)
         self.stop_button = button("Stop", partial(document.jobs.cancel, _CHANNEL))
         self.remedy_button = button("Use this format", self._use_format, "Switch to this transfer format")
-        self.total, self.end_to_end = ElidedLabel(role="muted"), ElidedLabel(role="heading")
+        self.total, self.end_to_end = label(role="muted", wrap=True), label(role="heading", wrap=True)
         self.host_note, self.device_note = ElidedLabel(role="muted"), ElidedLabel(role="muted")
         self._invitation, self._results = (
             label(_INVITATION, "muted", wrap=True),
@@ -46,8 +49,9 @@ class MeasuredPanel(Panel):
         )
         self._invitation.setAlignment(self.empty_label.alignment())
         self.board_tools = MeasuredTools(document, self.show_measurement)
-        for tool in (self.provider_choice, self.measure_button, self.stop_button, self.board_tools, self.total):
+        for tool in (self.provider_choice, self.measure_button, self.stop_button, self.board_tools):
             self.tools.addWidget(tool)
+        self.body.addWidget(self.total)
         self.body.addWidget(self.end_to_end)
         self.body.addLayout(row(self.host_note, self.remedy_button, None))
         self.body.addWidget(self.device_note)

@@ -14,7 +14,7 @@ from nnstudio.gui.results.vendor_notes import VendorNotes
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.table_view import TableView
 from nnstudio.gui.theme import LIGHT
-from nnstudio.gui.widgets import Action, Choice, ElidedLabel, column, icon_button, label, restyle
+from nnstudio.gui.widgets import Action, Choice, column, icon_button, label, restyle
 from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.vendor_files import read_vendor_text
 from nnstudio.report import vendor
@@ -24,7 +24,7 @@ from nnstudio.report.utilization import RESOURCES, resources_of, with_totals
 from nnstudio.targets.timing import Cluster
 from nnstudio.targets.vendor import Reading
 
-_MOST_COLUMNS_AT_FIRST = 20
+_MOST_COLUMNS_AT_FIRST, _MOST_COLUMNS_BESIDE_NOTES = 20, 9
 _PASTE_HELP = "Show the utilization table, or the model script, that is on the clipboard"
 
 
@@ -36,18 +36,18 @@ class UtilizationPanel(Panel):
         self.heatmap, self.table_view = Heatmap(), TableView(document)
         self.group_choice = Choice(self._show_chosen, tip="The chip or context to show")
         self.resource_choice = Choice(self._show_chosen, tip="The resource that the heatmap shows")
-        self.meaning = ElidedLabel(role="muted")
+        self.meaning = label(role="muted", wrap=True)
         self.notes = VendorNotes(document)
-        self.paste_button = icon_button("content-paste", _PASTE_HELP, self.paste, "Paste")
+        self.paste_button = icon_button("content-paste", _PASTE_HELP, self.paste, "Paste a vendor's table")
         self.source_choice = Choice(self._choose_source, [("Our estimate", False), ("The vendor's file", True)])
         self._imported: Reading | None = None
-        self._prefers_imported = False
+        self._prefers_imported = self._is_beside_notes = False
         self._listed: dict[tuple[str, str], Cluster] = {}
         self._clicked: Cluster | None = None
         self.heatmap.cluster_chosen.connect(self._select)
         self.table_view.row_chosen.connect(self._select_row)
         choices = (self.source_choice, self.group_choice, self.resource_choice)
-        for tool in (self.paste_button, *choices, self.table_view.filter_box, self.meaning):
+        for tool in (self.paste_button, *choices, self.table_view.filter_box):
             self.tools.addWidget(tool)
         for choice in choices:
             choice.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
@@ -57,7 +57,8 @@ class UtilizationPanel(Panel):
         self._figures = side_by_side(scroller, self.table_view)
         whole = side_by_side(self._figures, self.notes)
         whole.setSizes([7200, 2800])
-        self.body.addWidget(whole)
+        self.body.addWidget(self.meaning)
+        self.body.addWidget(whole, 1)
 
     @property
     def reading(self) -> Reading | None:
@@ -99,7 +100,7 @@ class UtilizationPanel(Panel):
         groups = list(dict.fromkeys(each.group for each in clusters))
         resources = resources_of(clusters)
         # Many contexts at once would leave no room for the numbers, so those open on the first.
-        is_crowded = len(groups) * len(resources) > _MOST_COLUMNS_AT_FIRST
+        is_crowded = len(groups) * len(resources) > (_MOST_COLUMNS_BESIDE_NOTES if reading else _MOST_COLUMNS_AT_FIRST)
         _offer(self.group_choice, "All", groups, groups[0] if is_crowded else "")
         _offer(self.resource_choice, "All resources", resources, "")
         restyle(self.meaning, "role", "heading" if reading else "muted")
@@ -108,6 +109,9 @@ class UtilizationPanel(Panel):
             self.notes.show_reading(reading)
         elif run:
             self.meaning.setText(f"Estimated. {run.program.target.utilization_meaning}")
+        if self._is_beside_notes != (reading is not None):
+            self._is_beside_notes = reading is not None
+            self._figures.setSizes([4500, 5500] if reading else [5600, 4400])  # units need more room than shares
         self.heatmap.theme = current_theme()
         self._show_chosen()
 
@@ -187,7 +191,7 @@ def _title(group: str) -> str:
 
 
 def _page(clusters: Sequence[Cluster], resources: Sequence[str], footnote: str) -> QWidget:
-    heatmap, page = Heatmap(), QWidget()
+    heatmap, page = Heatmap(fills_height=True), QWidget()
     heatmap.show_clusters(clusters, resources)
     meaning = label(footnote, wrap=True)
     meaning.setStyleSheet(f"color: {LIGHT.muted}")

@@ -29,5 +29,5 @@ def test_sixteen_contexts_of_eight_clusters_all_get_a_cell(qtbot):
     heatmap = shown(qtbot, clusters)
     areas = [cell.area.adjusted(0.1, 0.1, -0.1, -0.1) for cell in heatmap.cells]
     assert len(areas) == 16 * 9 * 4
-    assert all(QRectF(heatmap.rect()).contains(area) and area.width() > 25 for area in areas)
+    assert all(QRectF(heatmap.rect()).contains(area) and area.width() > 21 for area in areas)
     assert not any(first.intersects(second) for first, second in combinations(areas, 2))
