@@ -8,25 +8,26 @@ import click
 
 from nnstudio.errors import InternalError, as_user_error
 
-_COMMANDS = (
-    "example",
-    "targets",
-    "inspect",
-    "graph",
-    "crop",
-    "compile",
-    "profile",
-    "diagnose",
-    "tune",
-    "measure",
-    "diff",
-    "compare",
-    "fit",
-    "rank",
-    "export",
-    "read",
-    "window",
-)
+# With the line that `--help` shows, so that it need not import them all.
+_COMMANDS = {
+    "example": "Write the bundled example.",
+    "targets": "List the targets, or describe one.",
+    "inspect": "Inputs, outputs, operators, MACs and weights.",
+    "graph": "Draw the graph into a PNG or SVG file.",
+    "crop": "Write pre.onnx, core.onnx and post.onnx.",
+    "compile": "Fit, mapping, latency and utilization.",
+    "profile": "Compile, and measure the drift from the CPU on samples.",
+    "diagnose": "Profile, and find the causes of the drift by experiment.",
+    "tune": "Find the HPOC channels and the bits per layer that reach a goal.",
+    "measure": "Time each layer on this machine's CPU or another device.",
+    "diff": "Find the first layer at which a board's tensors go wrong.",
+    "compare": "Set runs side by side, in total and per layer.",
+    "fit": "Fit a target's constants to your own measurements.",
+    "rank": "Rank saved mappings by your benchmark results.",
+    "export": "Write the cropped models, and what the vendor's tools need.",
+    "read": "Read a vendor's utilization table or .alls script.",
+    "window": "Open the window.",
+}
 
 
 class Commands(click.Group):
@@ -37,6 +38,10 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"nnstudio.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         first = args[0] if args else "--example"
