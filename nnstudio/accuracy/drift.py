@@ -1,6 +1,7 @@
 """Step the CPU's run and the emulated one through the layers together, and score every tensor."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ from nnstudio.accuracy.calibration import Ranges, calibrate, recipe_for
 from nnstudio.accuracy.network import EXACT, Network, Recipe, Values, is_float_array, releasing, rounded
 from nnstudio.accuracy.references import References
 from nnstudio.accuracy.reuse import Reuse, Store
-from nnstudio.accuracy.scores import Score, score
+from nnstudio.accuracy.scores import Score, Tally, score
 from nnstudio.compiler.program import Program
 from nnstudio.data.samples import Samples
 from nnstudio.formats.base import Format
@@ -129,14 +130,15 @@ def _all_scores(
             noisy |= emulated
         return found
 
-    scores: dict[str, Score] = {}
+    tallies: dict[str, Tally] = defaultdict(Tally)
     if reuse.unscored:
         layers = reuse.resume(0)[0]
         network.prepare(layers, {}, progress)
         network.prepare(layers, recipe, progress)
         for found in in_order(step_together, range(len(samples.items)), "Emulating", progress):
-            scores = {name: scores.get(name, Score()) + each for name, each in found.items()}
-    known = {**reuse.scores, **scores}
+            for name, each in found.items():
+                tallies[name].add(each)
+    known = reuse.scores | {name: tally.total for name, tally in tallies.items()}
     scores = {each.name: known[each.name] for layer in network.layers for each in layer.outputs}
     if reuse.unscored:
         reuse.write_scores(scores)

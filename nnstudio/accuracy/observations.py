@@ -1,6 +1,7 @@
 """What a drift measurement shows by itself, with no further experiments."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,11 +11,12 @@ from nnstudio.findings import Finding
 from nnstudio.units import format_channels, format_db, plural
 
 POOR_CHANNEL_DB = 10.0
+_NEXT_STEP = "Diagnose finds the cause and tries remedies: Ctrl+D in the window, or 'nnstudio diagnose'."
 
 
 def observe_drift(program: Program, drift: Drift) -> Iterator[Finding]:
     yield from unscored_tensors(drift)
-    yield from poor_channels(program, drift)
+    yield from (replace(each, evidence=_NEXT_STEP) for each in poor_channels(program, drift))
     yield from (Finding("samples", None, notice, "emulated") for notice in drift.samples.notices)
 
 
@@ -40,7 +42,8 @@ def poor_channels(program: Program, drift: Drift) -> Iterator[Finding]:
     if found.worst_channel_sqnr_db < POOR_CHANNEL_DB:
         poor = np.flatnonzero(found.channel_sqnr_db < POOR_CHANNEL_DB).tolist()
         message = (
-            f"In output '{output}', {plural(len(poor), 'channel')} ({format_channels(poor)[:40]}) fall below "
+            f"In output '{output}', {plural(len(poor), 'channel')} ({format_channels(poor)[:40]}) "
+            f"{'falls' if len(poor) == 1 else 'fall'} below "
             f"{format_db(POOR_CHANNEL_DB)}, while the tensor as a whole reads {format_db(found.sqnr_db)}."
         )
         yield Finding("poor_channels", program.workload.producer[output].name, message, "emulated", "problem")

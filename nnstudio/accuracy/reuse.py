@@ -77,7 +77,12 @@ class Store:
             np.cumsum([len(each.low) for each in scores]),
             np.hstack([np.vstack([each.sums, each.low, each.high]) for each in scores]),
             np.array([each.max_abs_error for each in scores]),
-            np.array([(each.elements, each.non_finite, each.saturated, each.mismatches) for each in scores]),
+            np.array(
+                [
+                    (each.elements, each.non_finite, each.saturated, each.mismatches, each.worst_sample)
+                    for each in scores
+                ]
+            ),
         ]
         self.cache.write(self.key, arrays)
 

@@ -27,6 +27,7 @@ class Score:
     non_finite: int = 0
     saturated: int = 0  # values beyond what the number format holds
     mismatches: int = 0  # samples on which the two sides had different shapes
+    worst_sample: int = 0  # with the most error in the worst channel; only a Tally sets it
 
     def __add__(self, other: "Score") -> "Score":
         first, second = self, other
@@ -87,6 +88,37 @@ class Score:
     @property
     def worst_channel_sqnr_db(self) -> float:
         return float(self.channel_sqnr_db[self.worst_channel]) if self.is_scored else math.nan
+
+
+class Tally:
+    """Adds up a tensor's scores, sample by sample, and remembers where each channel had the most error."""
+
+    def __init__(self) -> None:
+        self._total, self._count = Score(), 0
+        self._most_noise, self._noisiest = np.zeros(0), np.zeros(0, int)
+        self._first_unscored: int | None = None
+
+    def add(self, found: Score) -> None:
+        self._total += found
+        if self._first_unscored is None and (found.non_finite or found.mismatches):
+            self._first_unscored = self._count
+        if found.elements:
+            channels = len(self._total.noise)
+            if not self._most_noise.size:
+                self._most_noise, self._noisiest = np.full(channels, -1.0), np.zeros(channels, int)
+            elif len(self._most_noise) != channels:  # the total has just become one channel
+                self._noisiest = self._noisiest[[np.argmax(self._most_noise)]]
+                self._most_noise = self._most_noise.sum(keepdims=True)
+            noise = found.noise if len(found.noise) == channels else found.noise.sum(keepdims=True)
+            self._noisiest[noise > self._most_noise] = self._count
+            self._most_noise = np.maximum(self._most_noise, noise)
+        self._count += 1
+
+    @property
+    def total(self) -> Score:
+        channel = self._total.worst_channel
+        noisiest = 0 if channel is None else int(self._noisiest[channel])
+        return replace(self._total, worst_sample=noisiest if self._first_unscored is None else self._first_unscored)
 
 
 def by_channel(values: np.ndarray, axis: int | None) -> np.ndarray:

@@ -42,7 +42,11 @@ class Run:
     @property
     def findings(self) -> list[Finding]:
         """Most important first."""
-        plain = (*self.accuracy_findings, *self.speed_findings) if self.diagnosis is None else self.speed_findings
+        # Without rounding nothing is approximated. Left out here, since that setting needs no new compile.
+        speed = [
+            each for each in self.speed_findings if self.settings.rounding or each.cause != "approximated_operator"
+        ]
+        plain = [*self.accuracy_findings, *speed] if self.diagnosis is None else speed
         return [*(self.diagnosis or ()), *sorted(plain, key=lambda each: _URGENCY[each.severity])]
 
     @property

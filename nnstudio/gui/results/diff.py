@@ -17,11 +17,17 @@ from nnstudio.gui.results.drift_pictures import save_diff_picture
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.widgets import Choice, ElidedLabel, button, icon_button, label, row
 from nnstudio.progress import Progress
+from nnstudio.report.pair import pair_table
+from nnstudio.report.table import Table
 from nnstudio.units import format_shape
 
 _JOB = "diff"
 _EMULATED = "CPU and emulation"
 _HINT = "Point at a value to read it. Scroll to zoom, drag to pan."
+_WORST_HELP = (
+    "Go to the channel with the lowest SQNR, on the sample where it has the most error. "
+    "In a dump, to the channel with the most error."
+)
 _SAMPLE_PICKER_WIDTH_PX = 170
 
 
@@ -34,6 +40,7 @@ class DiffPanel(Panel):
         self.tensor = ""
         self.comparison: Comparison | None = None
         self._follows_worst = True  # until the user picks a channel
+        self._picked_sample: str | None = None  # by the user; otherwise each tensor shows its worst
         self._pair: tuple[object, Pair] | None = None  # with what it was computed for; channels are then instant
         self._board_sides: dict[str, Sides] = {}
         self._wanted_sides = ""  # the user's choice, which outlasts a new comparison
@@ -41,15 +48,17 @@ class DiffPanel(Panel):
         self.plot = DiffPlot()
         self.sides_picker = Choice(self.show_sides, tip="The two sides that are compared.")
         self._sample_label = label("Sample", "muted")
-        self.subject, self.summary, self.readout = ElidedLabel(role="heading"), ElidedLabel(), ElidedLabel(_HINT)
-        self.sample_picker = Choice(lambda _: self._request(), tip="The sample that both sides run on.")
+        self.subject, self.summary, self.readout = (
+            ElidedLabel(role="heading"),
+            ElidedLabel(),
+            ElidedLabel(_HINT, "muted"),
+        )
+        self.sample_picker = Choice(self._pick_sample, tip="The sample that both sides run on.")
         self.sample_picker.setMaximumWidth(_SAMPLE_PICKER_WIDTH_PX)
         self.channel_picker = QSpinBox()
         self.channel_picker.setKeyboardTracking(False)
         self.channel_picker.setAccessibleName("Channel")
-        self.worst_button = button(
-            "Worst", self._go_to_worst, "The channel with the lowest SQNR, or in a dump the most error."
-        )
+        self.worst_button = button("Worst", self._go_to_worst, _WORST_HELP)
         self.all_channels = QCheckBox("All")
         self.all_channels.setToolTip("Show every channel at once.")
         self.tools.addWidget(self.sides_picker)
@@ -57,7 +66,7 @@ class DiffPanel(Panel):
         self.tools.addLayout(row(self._sample_label, self.sample_picker))
         self.tools.addLayout(row(label("Channel", "muted"), self.channel_picker, self.worst_button, self.all_channels))
         self.tools.addWidget(icon_button("fit-to-page-outline", "Fit the pictures", self.plot.fit))
-        self.csv_button.hide()
+        self.csv_button.setToolTip("Save each channel's error and range on this sample")
         self.body.addWidget(self.plot, 1)
         self.body.addLayout(row(self.summary, None, self.readout))
         self.channel_picker.valueChanged.connect(self._pick_channel)
@@ -102,15 +111,24 @@ class DiffPanel(Panel):
         for widget in (self._sample_label, self.sample_picker):
             widget.setVisible(self._sides is None)
         if drift := self._drift:
-            sample = self.sample_picker.value or 0
             self.sample_picker.set_options((each.name, index) for index, each in enumerate(drift.samples.items))
-            self.sample_picker.show_value(sample if sample < len(drift.samples.items) else 0)
 
     def show_selection(self) -> None:
         if sides := self._sides:
             self._show_dumped(sides)
         elif drift := self._drift:
             self._show_emulated(drift)
+
+    def table(self) -> Table | None:
+        if not (self.comparison and self._pair):
+            return None
+        sides = self._sides
+        basis = f"measured on {sides.board.sample}" if sides else f"emulated on {self.sample_picker.currentText()}"
+        try:
+            return pair_table(self._pair[1], self.tensor, basis)
+        except NNStudioError as error:
+            self.document.jobs.failed.emit(error)
+            return None
 
     def save_picture(self, path: Path) -> None:
         run = self.document.profiled
@@ -137,6 +155,8 @@ class DiffPanel(Panel):
         selected = self.document.selection.tensor
         tensor = selected if selected in drift.scores else drift.worst_of(written or drift.core_outputs)
         found, known = drift.scores[tensor], drift.network.graph.tensors[tensor]
+        picked = self.sample_picker.findText(self._picked_sample) if self._picked_sample else -1
+        self.sample_picker.show_value(found.worst_sample if picked < 0 else picked)
         self._show_tensor(tensor, known.dims, max(len(found.low), known.channels), found.worst_channel or 0)
 
     def _show_tensor(self, tensor: str, dims: Sequence[int | None] | None, channels: int, worst: int) -> None:
@@ -151,12 +171,16 @@ class DiffPanel(Panel):
         self.channel_picker.blockSignals(False)
         self._request()
 
+    def _pick_sample(self, _: int) -> None:
+        self._picked_sample = self.sample_picker.currentText()
+        self._request()
+
     def _pick_channel(self) -> None:
         self._follows_worst = False
         self._request()
 
     def _go_to_worst(self) -> None:
-        self._follows_worst = True
+        self._follows_worst, self._picked_sample = True, None
         self.all_channels.setChecked(False)
         self.show_selection()
 
@@ -193,5 +217,5 @@ class DiffPanel(Panel):
     def _forget(self) -> None:
         self.document.jobs.cancel(_JOB)
         self.tensor, self.comparison, self._pair = "", None, None
-        self._board_sides, self._wanted_sides = {}, ""
+        self._board_sides, self._wanted_sides, self._picked_sample = {}, "", None
         self.plot.show_comparison(None)

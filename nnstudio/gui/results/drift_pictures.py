@@ -19,7 +19,7 @@ from nnstudio.units import format_bytes, format_channels, format_db
 @dataclass(frozen=True, eq=False)
 class DriftPictures:
     run: Run
-    comparison: Comparison | None  # of the worst output's worst channel, on the first sample
+    comparison: Comparison | None  # of the worst output's worst channel, on the sample where it has the most error
 
 
 def prepare_drift_pictures(run: Run, progress: Progress) -> DriftPictures:
@@ -28,7 +28,7 @@ def prepare_drift_pictures(run: Run, progress: Progress) -> DriftPictures:
         return DriftPictures(run, None)
     progress.report("Comparing the worst output")
     tensor = run.drift.worst_output
-    pair = emulated_pair(run.drift, tensor, 0, progress)
+    pair = emulated_pair(run.drift, tensor, run.drift.scores[tensor].worst_sample, progress)
     try:
         return DriftPictures(run, compare(pair, run.drift.scores[tensor].worst_channel))
     except InputError:  # the output is not numbers, which is no reason to lose the other pictures
@@ -45,7 +45,8 @@ def draw_drift_pictures(prepared: DriftPictures, folder: Path) -> list[Path]:
     save_outputs_picture(run, outputs_of(run)[tensor], None, paths[1])
     if prepared.comparison:
         paths.insert(1, folder / "diff.png")
-        save_diff_picture(run, prepared.comparison, tensor, 0, drift.scores[tensor].worst_channel, paths[1])
+        worst = drift.scores[tensor]
+        save_diff_picture(run, prepared.comparison, tensor, worst.worst_sample, worst.worst_channel, paths[1])
     return paths
 
 
