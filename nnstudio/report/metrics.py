@@ -5,6 +5,7 @@ from typing import Any
 from nnstudio.accuracy.metrics.evaluate import Evaluation
 from nnstudio.report.table import Column, Row, Table
 
+_METRIC_HELP = "In points; higher is better. One 'against the CPU' takes the CPU's predictions as the truth."
 _LOST_HELP = "Points lost: the CPU's figure minus the accelerator's."
 _AGREEMENT_HELP = "How alike the two sides' predictions are, from 0 to 100."
 
@@ -21,9 +22,9 @@ def metrics_table(evaluation: Evaluation) -> Table:
         for each in evaluation.metrics
     ]
     columns = [
-        Column("metric", "Metric"),
-        Column("cpu", "CPU", format_points),
-        Column("accelerator", "Accelerator", format_points),
+        Column("metric", "Metric", help=_METRIC_HELP),
+        Column("cpu", "CPU", format_points, "The original model, in float32."),
+        Column("accelerator", "Accelerator", format_points, "The model in the target's arithmetic, emulated."),
         Column("drop_points", "Lost", format_points, _LOST_HELP),
         Column("basis"),
     ]
@@ -43,7 +44,7 @@ def samples_table(evaluation: Evaluation) -> Table:
             row |= {key: task.describe(each, evaluation.names) for key, each in sides.items() if each is not None}
         rows.append(row | {"basis": evaluation.basis})
     columns = [
-        Column("sample", "Sample"),
+        Column("sample", "Sample", help="Worst first. Select one to see its predictions."),
         *map(Column, ("index", "metric", "cpu", "accelerator")),
         Column("drop_points", "Lost", format_points, f"{_LOST_HELP} On this sample alone."),
         Column("agreement", "Agreement" if evaluation.task else "", format_points, _AGREEMENT_HELP),

@@ -7,10 +7,9 @@ import pyqtgraph as pg
 from PySide6.QtCore import QEvent, Signal
 from PySide6.QtGui import QColor, QMouseEvent
 
-from nnstudio.gui.plots.base import Plot
+from nnstudio.gui.plots.base import AXIS_WIDTH_PX, Plot
 from nnstudio.gui.theme import LIGHT, Theme
 
-_LEGEND_HEIGHT_PX, _AXIS_WIDTH_PX = 22, 66
 _FEWEST_IN_VIEW = 4
 _PX_PER_TICK = 45
 
@@ -25,17 +24,8 @@ class AlongPlot(Plot):
         self.count = 0
         self.view_box.setMouseEnabled(x=True, y=False)
         self.view_box.disableAutoRange()
-        self.plotItem.getAxis("left").setWidth(_AXIS_WIDTH_PX)
+        self.plotItem.getAxis("left").setWidth(AXIS_WIDTH_PX)
         self.plotItem.getAxis("bottom").tickSpacing = _whole_ticks
-
-    def add_legend(self) -> pg.LegendItem:
-        """In one row above the plot, so that it hides no data."""
-        self.plotItem.layout.setContentsMargins(2, _LEGEND_HEIGHT_PX, 8, 2)
-        legend = pg.LegendItem(colCount=8, horSpacing=6, frame=False)
-        legend.layout.setContentsMargins(0, 0, 0, 0)
-        legend.setParentItem(self.plotItem)
-        legend.anchor((0, 0), (0, 0), (_AXIS_WIDTH_PX, 0))
-        return legend
 
     def label_axes(self, bottom: str = "", left: str = "") -> None:
         super().label_axes(bottom, left)

@@ -21,6 +21,7 @@ _PAGE = QRect(0, 0, 1024, 576)
 _TITLE = QRect(24, 14, 976, 30)
 _SUBTITLE = QRect(24, 44, 976, 20)
 _BODY = QRect(20, 72, 984, 490)
+_LEGEND_HEIGHT_PX, AXIS_WIDTH_PX = 22, 66
 _PNG_QUALITY = 80  # light compression, which is several times quicker
 
 
@@ -46,6 +47,15 @@ class Plot(pg.PlotWidget):
             axis.enableAutoSIPrefix(False)
             axis.setPen(theme.border)
             axis.setTextPen(theme.muted)
+
+    def add_legend(self) -> pg.LegendItem:
+        """In one row above the plot, so that it hides no data."""
+        self.plotItem.layout.setContentsMargins(2, _LEGEND_HEIGHT_PX, 8, 2)
+        legend = pg.LegendItem(colCount=8, horSpacing=6, frame=False)
+        legend.layout.setContentsMargins(0, 0, 0, 0)
+        legend.setParentItem(self.plotItem)
+        legend.anchor((0, 0), (0, 0), (AXIS_WIDTH_PX, 0))
+        return legend
 
     def label_axes(self, bottom: str = "", left: str = "") -> None:
         for side, text in (("bottom", bottom), ("left", left)):

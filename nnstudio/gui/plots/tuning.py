@@ -20,7 +20,7 @@ class TuningPlot(Plot):
         super().__init__(theme)
         self.setAntialiasing(True)
         self.places: dict[Point, tuple[float, float]] = {}
-        self._legend = self.plotItem.addLegend(offset=(-4, 1), colCount=4)
+        self._legend = self.plotItem.legend = self.add_legend()
 
     def show_tuning(self, tuning: Tuning, applied: Point | None = None) -> None:
         self.clear()
@@ -52,7 +52,7 @@ class TuningPlot(Plot):
         return f"{point_text(point)}\nClick to apply it." if point else ""
 
     def _heights(self, tuning: Tuning) -> list[float]:
-        """Also sets the axes. The top is left free for the legend."""
+        """Also sets the axes."""
         goal = tuning.goal
         if goal.kind == "max_drop":
             heights = [-goal.level(point.held_out) for point in tuning.points]
@@ -66,8 +66,6 @@ class TuningPlot(Plot):
             scale = DecibelScale([levels, np.array([goal.value] if goal.kind == "min_sqnr" else [])], most_ticks=7)
             scale.apply(self)
             heights, title = list(scale.heights(levels)), "Worst channel (dB)"
-        low, high = self.view_box.viewRange()[1]
-        self.view_box.setYRange(low, high + 0.15 * (high - low), padding=0)
         self.label_axes("FPS (estimated)", title)
         return heights
 

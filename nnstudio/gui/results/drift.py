@@ -1,5 +1,6 @@
 """The Drift tab: error along the network, as a curve and as a table."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,17 @@ from nnstudio.report.table import Table
 from nnstudio.report.tables import SENSITIVITY_HELP, drift_table
 from nnstudio.units import format_db, plural
 
+_LEADING = (
+    "layer",
+    "verdict",
+    "sqnr_db",
+    "local_sqnr_db",
+    "explained_sqnr_db",
+    "worst_channel",
+    "worst_channel_sqnr_db",
+)
+_COUNTS = ("non_finite", "saturated")
+
 
 class DriftPanel(Panel):
     title = "Drift"
@@ -35,7 +47,9 @@ class DriftPanel(Panel):
         self.sensitivity_button = button("Measure sensitivity", measure, SENSITIVITY_HELP)
         self.tools.addWidget(self.sensitivity_button)
         self.tools.addWidget(self.readout)
-        self.body.addWidget(side_by_side(self.plot, self.table_view), 1)
+        both = side_by_side(self.plot, self.table_view)
+        both.setSizes([5000, 5000])
+        self.body.addWidget(both, 1)
         self.plot.clicked.connect(self._select)
         self.plot.hovered.connect(lambda text: self.readout.setText(text or self._summary))
 
@@ -64,7 +78,7 @@ class DriftPanel(Panel):
         drift = run.drift
         self.plot.show_series(*emulated_curves(run))
         self.sensitivity_button.setVisible(run.sensitivity is None)
-        self.table_view.show_table(drift_table(run))
+        self.table_view.show_table(_for_the_screen(drift_table(run)))
         worst = drift.scores[drift.worst_output]
         self._summary = f"{drift.label.capitalize()}. Worst output: {format_db(worst.sqnr_db)}"
         if worst.is_scored:
@@ -99,10 +113,17 @@ class DriftPanel(Panel):
     def _show_board(self, board: Board) -> None:
         self.plot.show_series(*board_curves(board))
         self.sensitivity_button.hide()
-        self.table_view.show_table(board_table(board))
+        self.table_view.show_table(_for_the_screen(board_table(board)))
         self._summary = f"First divergence: {board.first_divergence or 'none'} · {board_basis(board)}"
         self.readout.setText(self._summary)
 
     def _select(self, x: float) -> None:
         if self.plot.points:
             self.document.select_layers([self.plot.points[self.plot.place_at(x)].layer])
+
+
+def _for_the_screen(table: Table) -> Table:
+    """What tells most comes first, to be seen in a narrow window. A count that is zero throughout is left out."""
+    kept = [each for each in table.columns if each.key not in _COUNTS or any(row[each.key] for row in table.rows)]
+    place = {key: index for index, key in enumerate(_LEADING)}
+    return replace(table, columns=sorted(kept, key=lambda each: place.get(each.key, len(place))))

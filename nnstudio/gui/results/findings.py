@@ -7,12 +7,17 @@ from PySide6.QtWidgets import QFrame, QScrollArea
 from nnstudio.document.document import Document
 from nnstudio.findings import Finding
 from nnstudio.gui.panel import Panel
-from nnstudio.gui.widgets import button, clear_layout, column, icon_button, label, row, surface
+from nnstudio.gui.widgets import ElidedLabel, button, clear_layout, column, icon_button, label, row, surface
 from nnstudio.pipeline.diagnose import add_diagnosis
 from nnstudio.report.table import Table
 from nnstudio.report.tables import findings_table
 
 _TONES = {"problem": "bad", "advice": "warning", "note": "note"}
+_BASIS_HELP = {
+    "estimated": "From the target's cost model.",
+    "emulated": "From running the samples in the target's number formats.",
+    "measured": "From this machine, or from your board.",
+}
 _CHANNEL = "diagnosis"
 DIAGNOSE_HELP = "Run experiments to find why the outputs differ from the CPU's, and try remedies"
 
@@ -25,6 +30,7 @@ class FindingsPanel(Panel):
         super().__init__(document)
         self.diagnose_button = button("Diagnose", self.diagnose, DIAGNOSE_HELP, primary=True)
         self.tools.addWidget(self.diagnose_button)
+        self.tools.addWidget(ElidedLabel(f"{DIAGNOSE_HELP}.", "muted"))
         self.cards = column()
         area = QScrollArea(widgetResizable=True)
         area.setWidget(surface(column(self.cards, None)))
@@ -56,7 +62,10 @@ class FindingsPanel(Panel):
     def _card(self, finding: Finding) -> QFrame:
         share = f"explains {finding.share:.0%} of the error · " if finding.share is not None else ""
         heading = row(label(finding.title, "heading"))
-        heading.addWidget(label(share + finding.basis, "muted"))
+        if finding.severity != "note":  # in words, since the two stripes look alike to a colour-blind reader
+            heading.addWidget(label(finding.severity.capitalize(), _TONES[finding.severity]))
+        heading.addWidget(basis := label(share + finding.basis, "muted"))
+        basis.setToolTip(_BASIS_HELP[finding.basis])
         if finding.layer:
             select = partial(self.document.select_layers, [finding.layer])
             show = icon_button("crosshairs-gps", f"Select {finding.layer}", select, "Show")
@@ -70,7 +79,8 @@ class FindingsPanel(Panel):
         for remedy in finding.remedies:
             line = row()
             if remedy.changes:
-                line.addWidget(button("Apply", partial(self._apply, remedy.action, dict(remedy.changes))))
+                apply = partial(self._apply, remedy.action, dict(remedy.changes))
+                line.addWidget(button("Apply", apply, "Change the settings, and run again. Undo takes it back."))
             line.addWidget(label(f"{remedy.action}: {remedy.result}", wrap=True), 1)
             lines.addLayout(line)
         card = QFrame()

@@ -13,14 +13,22 @@ from nnstudio.gui.panel import Panel
 from nnstudio.gui.plots.channels import ChannelsPlot
 from nnstudio.gui.results.drift_pictures import save_outputs_picture
 from nnstudio.gui.style import current_theme
-from nnstudio.gui.widgets import Choice, ElidedLabel, button, column, label, restyle, row
+from nnstudio.gui.widgets import Choice, ElidedLabel, button, column, label, plain_tooltip, restyle, row
 from nnstudio.report.table import Table
-from nnstudio.report.tables import channels_table
+from nnstudio.report.tables import SQNR_HELP, channels_table
 from nnstudio.units import format_bytes, format_channels, format_db, plural
 
-_HINT = "Click or drag over channels to choose them. Scroll to zoom, drag with the right button to pan."
+_HINT = "Click or drag over channels to give them high precision (HPOC). Scroll to zoom, right-drag to pan."
 _CARD_WIDTH_PX, _PICKER_WIDTH_PX, _BOX_WIDTH_PX = 270, 330, 120
 _LEAST_CHANGE_DB = 0.1
+_HPOC_HELP = "High-precision output channels. Choose those whose large range drowns the channels beside them."
+_FIGURES = {
+    "HPOC": _HPOC_HELP,
+    "Worst channel": "This output's channel with the lowest SQNR.",
+    "Its SQNR": SQNR_HELP,
+    "This output": "Bytes that this output sends to the host for each frame.",
+    "All outputs": "Bytes that all outputs send to the host for each frame.",
+}
 
 
 class BeforeAndAfter(QWidget):
@@ -28,16 +36,14 @@ class BeforeAndAfter(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.cells = {
-            name: (ElidedLabel(role="muted"), ElidedLabel(role="heading"))
-            for name in ("HPOC", "Worst channel", "Its SQNR", "This output", "All outputs")
-        }
+        self.cells = {name: (ElidedLabel(role="muted"), ElidedLabel(role="heading")) for name in _FIGURES}
         self.meaning = label(role="muted", wrap=True)
         grid = QGridLayout()
         grid.setSpacing(3)
         rows = {"": (label("Before", "muted"), label("Now", "muted")), **self.cells}
         for index, (name, cells) in enumerate(rows.items()):
-            grid.addWidget(label(name, "muted"), index, 0)
+            grid.addWidget(title := label(name, "muted"), index, 0)
+            title.setToolTip(plain_tooltip(_FIGURES.get(name, "")))
             for place, cell in enumerate(cells, 1):
                 cell.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
                 grid.addWidget(cell, index, place)
@@ -81,10 +87,13 @@ class OutputsPanel(Panel):
         self.output_picker.setMaximumWidth(_PICKER_WIDTH_PX)
         self.channels_box = QLineEdit(placeholderText="like 0-3,7")
         self.channels_box.setAccessibleName("HPOC channels")
+        self.channels_box.setToolTip(plain_tooltip(_HPOC_HELP))
         self.channels_box.setFixedWidth(_BOX_WIDTH_PX)
         self.clear_button = button("Clear", lambda: self._choose(()), "Choose no channel of this output.")
         self.simulate_button = button("Simulate", self._simulate, "Run the samples with these channels.", primary=True)
-        self.tools.addLayout(row(label("Output", "muted"), self.output_picker, label("HPOC channels", "muted")))
+        self.tools.addLayout(
+            row(label("Output", "muted"), self.output_picker, label("High-precision channels", "muted"))
+        )
         self.tools.addLayout(row(self.channels_box, self.clear_button, self.simulate_button))
         chart = column()
         chart.addWidget(self.plot, 1)
@@ -106,7 +115,7 @@ class OutputsPanel(Panel):
         return super().empty_message()
 
     def stale_message(self) -> str:
-        return "Simulate again" if self.document.drift_is_stale else ""
+        return "Stale. Simulate again." if self.document.drift_is_stale else ""
 
     def refresh(self) -> None:
         now, before = self.choice.now(), self.choice.before()

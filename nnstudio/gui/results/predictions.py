@@ -3,7 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QInputDialog, QSplitter
 
 from nnstudio.accuracy.metrics.evaluate import Evaluation
@@ -12,6 +11,7 @@ from nnstudio.document.document import Document
 from nnstudio.errors import NNStudioError
 from nnstudio.gui import file_dialogs
 from nnstudio.gui.panel import Panel
+from nnstudio.gui.results.invitation import Invitation
 from nnstudio.gui.results.predictions_view import PredictionsView, Shown, read_shown, save_predictions_picture
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.table_view import TableView
@@ -39,22 +39,22 @@ class PredictionsPanel(Panel):
         self.forget_button = icon_button("close", "Stop using your own metric", partial(self._use_metric, None))
         self.labels_box = QCheckBox("Show labels")
         self.labels_box.setChecked(True)
+        self.labels_box.setToolTip("Draw the true labels on the pictures too.")
         self.labels_box.toggled.connect(self._show_labels)
         self.readout, self.notices = ElidedLabel(), label(role="muted", wrap=True)
-        self.notices.setAlignment(Qt.AlignmentFlag.AlignTop)
         for widget in (self.evaluate_button, self.metric_button, self.forget_button, self.labels_box, self.readout):
             self.tools.addWidget(widget)
         self.metrics_view, self.samples_view, self.view = TableView(document), TableView(document), PredictionsView()
         self.samples_view.row_chosen.connect(self._choose)
-        figures = column(self.metrics_view)
-        figures.addWidget(self.notices, 1)
+        figures = column()
+        figures.addWidget(self.metrics_view, 1)
+        figures.addWidget(self.notices)
         self._results = QSplitter(childrenCollapsible=False)
         for part in (surface(figures), self.samples_view, self.view):
             self._results.addWidget(part)
-        self._results.setSizes([350, 275, 415])
+        self._results.setSizes([400, 250, 390])
         self._results.setStretchFactor(2, 1)
-        self._hint = label(_HINT, "muted", wrap=True)
-        self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._hint = Invitation(_HINT)
         self.body.addWidget(self._results, 1)
         self.body.addWidget(self._hint, 1)
         document.opened.connect(self._forget)
@@ -83,9 +83,9 @@ class PredictionsPanel(Panel):
 
     def refresh(self) -> None:
         evaluation = self.evaluation
-        self.has_picture = evaluation is not None
-        for widget in (self._results, self.csv_button):
-            widget.setVisible(evaluation is not None)
+        self._results.setVisible(evaluation is not None)
+        for export in (self.png_button, self.csv_button):
+            export.setEnabled(evaluation is not None)
         self._hint.setVisible(evaluation is None)
         self.labels_box.setVisible(bool(evaluation and any(each.label is not None for each in evaluation.samples)))
         self.readout.setText(metric_line(evaluation) if evaluation else "")
@@ -95,8 +95,6 @@ class PredictionsPanel(Panel):
             return
         self.notices.setText("\n".join(evaluation.notices))
         self.metrics_view.show_table(metrics_table(evaluation))
-        lines_px = len(evaluation.metrics) * self.metrics_view.verticalHeader().defaultSectionSize()
-        self.metrics_view.setMaximumHeight(lines_px + self.metrics_view.horizontalHeader().sizeHint().height() + 4)
         self.samples_view.show_table(table := samples_table(evaluation))
         # The sample that the user chose stays, so that the effect of a change can be seen on it.
         chosen = next((row for row in table.rows if row["sample"] == self._chosen), table.rows[0])

@@ -22,7 +22,8 @@ from nnstudio.report.metrics import format_points, metric_line
 _GAP_PX = 8
 _MAX_TAGGED_BOXES = 20
 _MASK_ALPHA = 130
-_DIFFERENCE = (255, 30, 30, 255)
+_SQUARES_DOWN = 64
+_CHEQUER = np.array([(0, 0, 0, 255), (255, 255, 255, 255)], np.uint8)  # no class has it, whatever one sees of colour
 _CENTRED = Qt.AlignmentFlag.AlignVCenter
 
 
@@ -120,7 +121,7 @@ class _Painting:
         elif isinstance(self._label, Boxes):
             parts.append("dashed: labels")
         elif isinstance(sample.cpu, Mask):
-            parts.append("red: differs from the CPU")
+            parts.append("chequered: differs from the CPU")
         return " · ".join(parts)
 
     def _picture(self, cell: QRectF) -> None:
@@ -144,7 +145,9 @@ class _Painting:
             self._painter.fillRect(bar, QColor(self._theme.selection))
             is_changed = self._shown.sample.cpu.classes[place : place + 1] != (number,)
             role = "good" if number == wanted else "warning" if is_changed else "text"
-            name = ("✓ " if number == wanted else "") + class_name(number, self._shown.evaluation.names)
+            name = ("✓ " if number == wanted else "≠ " if is_changed else "") + class_name(
+                number, self._shown.evaluation.names
+            )
             share_px = self._painter.fontMetrics().horizontalAdvance("100.0%") + 6
             self._write(line.adjusted(4, 0, -share_px, 0), name, role)
             self._painter.drawText(
@@ -181,7 +184,9 @@ class _Painting:
         overlay = palette[(classes - 1) % len(palette)]
         overlay[(classes == 0) | (classes == IGNORED)] = 0  # class 0 is the background, by custom
         if mask is self._shown.sample.accelerator:
-            overlay[classes != self._shown.sample.cpu.classes] = _DIFFERENCE
+            rows, columns = np.nonzero(classes != self._shown.sample.cpu.classes)
+            square = max(1, len(classes) // _SQUARES_DOWN)
+            overlay[rows, columns] = _CHEQUER[(rows // square + columns // square) % 2]
         self._image(cell, overlay, QImage.Format.Format_RGBA8888)
 
     def _write(self, area: QRectF, text: str, role: str = "text") -> None:

@@ -9,6 +9,7 @@ from nnstudio.document.document import Document
 from nnstudio.errors import InputError
 from nnstudio.gui.panel import Panel, side_by_side
 from nnstudio.gui.plots.tuning import TuningPlot, save_tuning_picture
+from nnstudio.gui.results.invitation import Invitation
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.table_view import TableView
 from nnstudio.gui.widgets import Banner, Choice, ElidedLabel, button, label
@@ -27,7 +28,10 @@ _GOALS = {  # the title, the unit, and the value that is offered first
 }
 _APPLIED_FIELDS = frozenset({"hpoc", "weight_bits", "chips", "rounding", "emulate_only"})
 _BASIS_FIELDS = (COMPILE_FIELDS | SAMPLE_FIELDS) - {"hpoc", "weight_bits", "mapping"}
-_HINT = "Set a goal and press Start. Tuning picks output channels and each layer's bits from measured error."
+_HINT = (
+    "Tune searches for the high-precision output channels and the bits per layer that meet a goal.\n"
+    "Set the goal above, and press Start."
+)
 
 
 class TunePanel(Panel):
@@ -42,7 +46,7 @@ class TunePanel(Panel):
         self.value.setFixedWidth(64)
         self.value.setAccessibleName("The goal's value")
         self.value.returnPressed.connect(self.start)
-        self.start_button = button("Start", self.start, primary=True)
+        self.start_button = button("Start", self.start, "Search for settings that meet the goal", primary=True)
         self.stop_button = button("Stop", partial(document.jobs.cancel, _CHANNEL), "The points so far are kept")
         for tool in (self.kind, self.value, self._unit, self.start_button, self.stop_button, self._basis):
             self.tools.addWidget(tool)
@@ -51,7 +55,8 @@ class TunePanel(Panel):
         self._results.setSizes([4200, 5800])
         self.body.addWidget(self.verdict)
         self.body.addWidget(self._results, 1)
-        self.body.addStretch()
+        self._invitation = Invitation(_HINT)
+        self.body.addWidget(self._invitation, 1)
         self._offer(self.kind.value)
         self.plot.clicked.connect(lambda x, y: self.apply(self.plot.point_at(x, y)))
         self.view.row_chosen.connect(lambda row: self.tuning and self.apply(self.tuning.points[row["point"] - 1]))
@@ -67,6 +72,7 @@ class TunePanel(Panel):
         except InputError as error:
             self.document.jobs.failed.emit(error)
             return
+        self.value.setFocus()  # or it would pass from the disabled button to the toolbar's target
         self.tuning, self._fingerprint = None, plan.graph.fingerprint
         self.document.jobs.start(_CHANNEL, partial(tune, settings, goal, plan=plan), self._take, on_partial=self._take)
 
@@ -99,11 +105,13 @@ class TunePanel(Panel):
         self.start_button.setEnabled(not is_running and self.document.current_plan is not None)
         self.stop_button.setEnabled(is_running)
         self._results.setVisible(tuning is not None)
+        self._invitation.setVisible(tuning is None)
         self._basis.setText(tuning.basis if tuning else "")
         for export in (self.png_button, self.csv_button):
             export.setEnabled(tuning is not None)
         if tuning is None:
-            self.verdict.say("Measuring the first point…" if is_running else _HINT)
+            self.verdict.say("")
+            self._invitation.text.setText("Measuring the first point…" if is_running else _HINT)
             return
         stopped = [] if tuning.run or is_running else ["Stopped."]
         tone = "note" if tuning.run is None else "good" if tuning.is_met else "warning"

@@ -55,3 +55,19 @@ def test_an_own_metric_runs_when_chosen_and_is_forgotten_with_the_model(
     panel.evaluate()
     settle(document)
     assert panel.evaluation.headline == "mAP50-95"
+
+
+def test_every_metric_is_seen_without_scrolling(panel, document, settle):
+    panel.resize(1090, 290)
+    panel.evaluate()
+    settle(document)
+    panel.grab()
+    view = panel.metrics_view
+    assert (view.horizontalScrollBar().maximum(), view.verticalScrollBar().maximum()) == (0, 0)
+
+
+def test_without_rounding_no_finding_says_that_activations_are_approximated(panel, document, settle):
+    assert "approximated_operator" in [each.cause for each in document.run.findings]
+    document.edit("Rounding", rounding=False)
+    settle(document)
+    assert "approximated_operator" not in [each.cause for each in document.run.findings]
