@@ -4,8 +4,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nnstudio.accuracy.board.matching import MatchedDump
 from nnstudio.errors import NNStudioError
-from nnstudio.pipeline.board import Board, BoardRow, compare_board, write_reproducer
+from nnstudio.pipeline.board import Board, BoardRow, NothingMatches, compare_board, write_reproducer
 from nnstudio.settings import DRIFT_FIELDS, DUMP_FIELDS, GRAPH_FIELDS, SAMPLE_FIELDS
 
 if TYPE_CHECKING:
@@ -21,12 +22,23 @@ class BoardComparison:
         self._started_for: object = None
         self.result: Board | None = None  # the latest, current or not
         self.problem: NNStudioError | None = None
+        self._unmatched: tuple[object, MatchedDump] | None = None  # with the dumps that were chosen then
         document.opened.connect(self._forget)
         document.changed.connect(self._follow)
 
     @property
     def is_busy(self) -> bool:
         return self._document.jobs.is_running(_CHANNEL)
+
+    @property
+    def unmatched(self) -> MatchedDump | None:
+        """The dump in which nothing matched. It outlasts a correction that fails, so that another can be tried."""
+        return self._unmatched[1] if self._unmatched and self._unmatched[0] == self._dumps else None
+
+    @property
+    def _dumps(self) -> object:
+        settings = self._document.settings
+        return settings and (settings.dump, settings.against)
 
     @property
     def stale_message(self) -> str:
@@ -103,15 +115,17 @@ class BoardComparison:
             document.jobs.start(_CHANNEL, work, self._take, self._fail)
 
     def _take(self, board: Board) -> None:
-        self.result = board
+        self.result, self._unmatched = board, None
         self._document.changed.emit()
 
     def _fail(self, error: NNStudioError) -> None:
         self.problem, settings = error, self._document.settings
+        if isinstance(error, NothingMatches):
+            self._unmatched = self._dumps, error.dump
         if self.result and settings and settings.dump != self.result.settings.dump:
             self.result = None
         self._document.changed.emit()
 
     def _forget(self) -> None:
-        self._started_for, self.result, self.problem = None, None, None
+        self._started_for, self.result, self.problem, self._unmatched = None, None, None, None
         self._document.jobs.cancel(_CHANNEL)

@@ -39,6 +39,7 @@ __all__ = [
     "EMULATION",
     "Board",
     "BoardRow",
+    "NothingMatches",
     "compare_board",
     "program_if_chosen",
     "write_reproducer",
@@ -46,6 +47,17 @@ __all__ = [
 
 CPU, EMULATION, BOARD, AGAINST = "CPU", "Emulation", "Board", "Other dump"
 _MOST_FAULTS = 5  # that are traced and described
+
+
+class NothingMatches(InputError):
+    """Holds the dump, so that its entries can be listed and corrected."""
+
+    def __init__(self, dump: MatchedDump, graph: Graph) -> None:
+        self.dump = dump
+        self.cause = f"Nothing in {dump.name} matches a layer's output in {graph.name}."
+        super().__init__(
+            f"{self.cause} Check that the dump is of this model and input, or name a tensor with --match ENTRY=TENSOR."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,10 +165,7 @@ def _examine(replay: Replay, layers: Sequence[Layer], aligned: Aligned, dump: Ma
     graph = replay.graph
     dumped = {name: _typed_like(value, aligned.cpu[name]) for name, value in dump.tensors.items()}
     if not set(dumped) - set(graph.inputs):
-        raise InputError(
-            f"Nothing in {dump.name} matches a layer's output in {graph.name}. "
-            "Check that the dump is of this model and input, or name a tensor with --match ENTRY=TENSOR."
-        )
+        raise NothingMatches(dump, graph)
     dumped = refitted(replay, aligned.feeds, dumped, dump.matches)
     found, findings = hunt(replay, layers, aligned.feeds, dumped), say.matching(dump)
     doubtful = {each.tensor for each in dump.matches if each.doubt and each.tensor}

@@ -15,15 +15,20 @@ from nnstudio.gui import file_dialogs
 from nnstudio.gui.panel import Panel, side_by_side
 from nnstudio.gui.results.board_correction import Correction
 from nnstudio.gui.results.board_pictures import save_board_drift_picture
+from nnstudio.gui.results.invitation import Invitation
 from nnstudio.gui.table_view import TableView
 from nnstudio.gui.widgets import Action, Banner, Choice, ElidedLabel, clear_layout, column, icon_button, label, surface
-from nnstudio.pipeline.board import Board
+from nnstudio.pipeline.board import Board, NothingMatches
 from nnstudio.report.board_matches import matches_summary, matches_table
 from nnstudio.report.table import Row, Table
 
 _HINT = (
-    "Choose the tensors that a board dumped, or drop them here: a .npz file, or a folder of .npy, .raw, .bin or text "
-    "files. Choose the input that the board ran under Samples, in Setup."
+    "Board finds the first layer that a real board computes wrongly.\n"
+    "Choose the input that it ran under Samples, in Setup. Then choose its dump, or drop it here:\n"
+    "a .npz file, or a folder of .npy, .raw, .bin or text files."
+)
+_MATCH_BY_HAND = (
+    "Check that it is of this model and input, or select an entry below and choose the tensor that it holds."
 )
 _ROLES = {"problem": "bad", "advice": "warning", "note": ""}
 _MOST_NOTES = 30
@@ -38,6 +43,8 @@ class BoardPanel(Panel):
         self.setAcceptDrops(True)
         self._picked_at: Selection | None = None  # what was selected when the user last picked an entry
         self.dump_button, self.against_button = self._chooser("Dump", False), self._chooser("Second dump", True)
+        self.dump_button.setToolTip("The tensors that the board wrote out.")
+        self.against_button.setToolTip("Hold the dump against another, such as one made with optimisations off.")
         self.again_button = icon_button("refresh", "Read the dump again", document.board.compare_again)
         self.dump_picker = Choice(lambda _: self._show_matches(), tip="The dump whose entries are listed.")
         self.verdict, self.view, self.correction = Banner(), TableView(document), Correction(document)
@@ -45,12 +52,15 @@ class BoardPanel(Panel):
         for tool in (self.dump_button, self.against_button, self.again_button, self.dump_picker, self.view.filter_box):
             self.tools.addWidget(tool)
         self.tools.addWidget(self.counts)
-        area = QScrollArea(widgetResizable=True)
+        self._notes_area = area = QScrollArea(widgetResizable=True)
         area.setWidget(surface(column(self.notes, None, margin=5)))
         self._results = side_by_side(surface(column(self.view, self.correction)), area)
         self._results.setSizes([7400, 2600])
         self.body.addWidget(self.verdict)
         self.body.addWidget(self._results, 1)
+        choices = [("Choose a folder…", partial(self._ask, True)), ("Choose a file…", partial(self._ask, False))]
+        self._invitation = Invitation(_HINT, choices)
+        self.body.addWidget(self._invitation, 1)
         self.body.addStretch()
         self.view.row_chosen.connect(self._pick)
         document.jobs.changed.connect(self.update_view)
@@ -58,6 +68,8 @@ class BoardPanel(Panel):
     @property
     def _listed(self) -> MatchedDump | None:
         board = self.document.board.result
+        if unmatched := self.document.board.unmatched:
+            return unmatched
         return board and (board.against if self.dump_picker.value and board.against else board.matched)
 
     def source(self) -> object:
@@ -74,17 +86,23 @@ class BoardPanel(Panel):
         board, settings = self.document.board.result, self.document.settings
         for tool in (self.against_button, self.again_button):
             tool.setEnabled(bool(settings and settings.dump))
-        for export in (self.png_button, self.csv_button):
-            export.setEnabled(board is not None)
+        self._invitation.setVisible(not (settings and settings.dump))
+        self.png_button.setEnabled(board is not None)
+        self.csv_button.setEnabled(self._listed is not None)
         for part in (self._results, self.view.filter_box, self.counts):
-            part.setVisible(board is not None)
-        self.dump_picker.setVisible(bool(board and board.against))
+            part.setVisible(self._listed is not None)
+        self.dump_picker.setVisible(bool(board and board.against and not self.document.board.unmatched))
         self.verdict.say(*self._verdict(board))
-        if board:
+        clear_layout(self.notes)
+        if unmatched := self.document.board.unmatched:
+            for notice in unmatched.notices[:_MOST_NOTES]:
+                self.notes.addWidget(label(notice, wrap=True))
+        elif board:
             dumps = filter(None, (board.matched, board.against))
             self.dump_picker.set_options((each.name[:24], index) for index, each in enumerate(dumps))
-            self._show_matches()
             self._show_notes(board)
+        self._notes_area.setVisible(self.notes.count() > 0)
+        self._show_matches()
 
     def show_selection(self) -> None:
         if not (listed := self._listed):
@@ -133,16 +151,13 @@ class BoardPanel(Panel):
     def _verdict(self, board: Board | None) -> tuple[str, str, list[Action]]:
         state, settings = self.document.board, self.document.settings
         if not (settings and settings.dump):
-            return (
-                _HINT,
-                "note",
-                [("Choose a folder…", partial(self._ask, True)), ("Choose a file…", partial(self._ask, False))],
-            )
-        if state.problem:
+            return "", "note", []
+        if problem := state.problem:
             clear = partial(self.document.edit, "Clear the corrections", dump_matches={}, dump_encodings={})
             actions: list[Action] = [("Undo", self.document.undo)] if board else []
             is_corrected = settings.dump_matches or settings.dump_encodings
-            return str(state.problem), "bad", actions + ([("Clear the corrections", clear)] if is_corrected else [])
+            text = f"{problem.cause} {_MATCH_BY_HAND}" if isinstance(problem, NothingMatches) else str(problem)
+            return text, "bad", actions + ([("Clear the corrections", clear)] if is_corrected else [])
         if board is None:
             busy = f"Comparing {settings.dump.name} with the CPU…"
             return (busy, "note", []) if state.is_busy else ("Stopped.", "note", [("Compare", state.compare_again)])
@@ -158,7 +173,6 @@ class BoardPanel(Panel):
             self.show_selection()
 
     def _show_notes(self, board: Board) -> None:
-        clear_layout(self.notes)
         lead = replace(board.findings[0], message="")  # the banner has it
         for finding in (lead, *board.findings[1:_MOST_NOTES]):
             for text, role in ((finding.message, _ROLES[finding.severity]), (finding.evidence, "muted")):

@@ -84,6 +84,11 @@ def board_curves(board: Board) -> tuple[list[Point], list[Series]]:
     return points, [Series(name, np.array(each, float)) for name, each in levels.items()]
 
 
+def board_subject(board: Board) -> str:
+    """The board is not known to be the target, so that is named only where its emulation is compared too."""
+    return board.graph.name + (f" (emulation: {board.program.target.name})" if board.program else "")
+
+
 def board_basis(board: Board) -> str:
     baseline = board.against.name if board.against else "the CPU"
     return f"{board.matched.name} against {baseline}, measured on {board.sample}"
@@ -93,7 +98,7 @@ def save_board_drift_picture(board: Board, path: Path) -> None:
     plot = DriftPlot()
     plot.show_series(*board_curves(board))
     verdict = f"first divergence at {board.first_divergence}" if board.fault else "no layer is at fault"
-    save_slide(plot, path, Caption(f"The board's drift: {verdict}", f"{board.graph.name} · {board_basis(board)}"))
+    save_slide(plot, path, Caption(f"The board's drift: {verdict}", f"{board_subject(board)} · {board_basis(board)}"))
 
 
 def save_board_diff_picture(board: Board, comparison: Comparison, tensor: str, channel: int | None, path: Path) -> None:
@@ -101,7 +106,9 @@ def save_board_diff_picture(board: Board, comparison: Comparison, tensor: str, c
     plot.show_comparison(comparison)
     which = "all channels" if channel is None else f"channel {channel}"
     title = f"{comparison.reference.name} against {comparison.other.name.lower()}: {tensor}, {which}"
-    save_slide(plot, path, Caption(title, f"{board.graph.name} · measured on {board.sample} · {comparison.summary}"))
+    save_slide(
+        plot, path, Caption(title, f"{board_subject(board)} · measured on {board.sample} · {comparison.summary}")
+    )
 
 
 def write_board_pictures(board: Board, folder: Path, progress: Progress) -> None:
