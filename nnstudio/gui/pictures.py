@@ -1,5 +1,6 @@
 """All of a run's pictures. The slow part needs no Qt, so that a worker can do it first."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from nnstudio.gui.results.utilization import save_utilization_picture
 from nnstudio.pipeline.run import Run
 from nnstudio.progress import Progress
 from nnstudio.report.folder import write_run_page
+from nnstudio.report.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +33,8 @@ def prepare_pictures(run: Run, progress: Progress) -> Prepared:
     return Prepared(run, layout, prepare_drift_pictures(run, progress) if run.drift else None, worst)
 
 
-def draw_pictures(prepared: Prepared, folder: Path) -> None:
-    """On the GUI's thread."""
+def draw_pictures(prepared: Prepared, folder: Path, more_tables: Sequence[Table] = ()) -> None:
+    """On the GUI's thread. The report's page is written again, with the pictures and `more_tables`."""
     run = prepared.run
     export_graph_picture(run, prepared.layout, folder / "graph.png")
     save_latency_picture(run, folder / "latency.png")
@@ -43,7 +45,7 @@ def draw_pictures(prepared: Prepared, folder: Path) -> None:
         draw_drift_pictures(prepared.drift, folder)
     if prepared.worst_sample:
         save_predictions_picture(run, prepared.worst_sample, folder / "predictions.png")
-    write_run_page(run, folder, with_pictures=True)
+    write_run_page(run, folder, with_pictures=True, more_tables=more_tables)
 
 
 def write_pictures(run: Run, folder: Path, progress: Progress) -> None:

@@ -1,17 +1,15 @@
 """A board's comparison as tables, text and a folder."""
 
-from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from nnstudio.files import write_atomically
 from nnstudio.pipeline.board import Board, write_reproducer
-from nnstudio.pipeline.board_reproducer import REPRODUCER_FILES
 from nnstudio.progress import Progress
 from nnstudio.project import PROJECT_FILE, REPORT_FILE, write_project
 from nnstudio.report.board_matches import matches_table
-from nnstudio.report.folder import clear_earlier_run, pictures_in
+from nnstudio.report.folder import REPRODUCER_FOLDER, clear_earlier_run, pictures_in
 from nnstudio.report.page import PAGE_FILE, write_page
 from nnstudio.report.summary import REPORT_VERSION, as_json, finding_text
 from nnstudio.report.table import Column, Row, Table
@@ -19,7 +17,6 @@ from nnstudio.report.tables import BASIS, LAYER, SCORE_COLUMNS, score_row
 from nnstudio.simulator.simulate import simulate
 from nnstudio.units import format_db, plural
 
-REPRODUCER_FOLDER = "reproducer"
 _OWN_HELP = "This layer's own error, given the board's own inputs."
 _EXPLAINED_HELP = "The SQNR that the number format accounts for. A layer far below it is at fault."
 
@@ -47,7 +44,7 @@ def board_table(board: Board) -> Table:
         SCORE_COLUMNS[0],
         replace(SCORE_COLUMNS[1], help=_OWN_HELP),
         Column("explained_sqnr_db", "Explained", format_db, _EXPLAINED_HELP),
-        Column("verdict", "Verdict"),
+        Column("verdict", "Verdict", help="Whether the layer's own error is more than the number format explains."),
         *(emulated if board.program else []),
         *SCORE_COLUMNS[2:],
         Column("format", "Format", help="What the dumped values show."),
@@ -95,14 +92,7 @@ def board_text(board: Board) -> str:
 
 
 def write_board(board: Board, folder: Path, progress: Progress) -> None:
-    stale = [f"{REPRODUCER_FOLDER}/{name}" for name in REPRODUCER_FILES]
-    stale += ["matches_against.csv", "layers.csv", "utilization.csv", "transfers.csv", "findings.csv"]
-    inputs = [*board.settings.models, *filter(None, [board.settings.data])]
-    clear_earlier_run(
-        folder, [name for name in stale if all((folder / name).resolve() != each.resolve() for each in inputs)]
-    )
-    with suppress(OSError):
-        (folder / REPRODUCER_FOLDER).rmdir()
+    clear_earlier_run(folder, board.settings, ["layers.csv", "utilization.csv", "transfers.csv", "findings.csv"])
     for table in board_tables(board):
         table.write_csv(folder / f"{table.name}.csv")
     if board.fault:

@@ -6,23 +6,44 @@ from pathlib import Path
 
 from nnstudio.compiler.mapping_file import write_mapping
 from nnstudio.files import write_atomically
+from nnstudio.pipeline.board_reproducer import REPRODUCER_FILES
 from nnstudio.pipeline.run import Run
 from nnstudio.project import PROJECT_FILE, REPORT_FILE, write_project
 from nnstudio.report.page import PAGE_FILE, write_page
 from nnstudio.report.summary import as_json, headlines, report_of
+from nnstudio.report.table import Table
 from nnstudio.report.tables import run_tables
+from nnstudio.settings import Settings
 
+REPRODUCER_FOLDER = "reproducer"
 # Not every run writes these, and one left by an earlier run would pass for this one's.
 _OPTIONAL_FILES = (
-    "channels.csv drift.csv measured.csv metrics.csv samples.csv models.csv network.csv mapping-2.json mapping-3.json"
+    "channels.csv drift.csv measured.csv metrics.csv samples.csv models.csv network.csv mapping-2.json mapping-3.json "
+    "matches.csv matches_against.csv tuning.csv"
 )
-_PICTURES = "latency.png timeline.png utilization.png drift.png outputs.png diff.png predictions.png graph.png"
+_PICTURES = (
+    "latency.png timeline.png utilization.png measured.png drift.png outputs.png diff.png predictions.png "
+    "tuning.png graph.png"
+)
 
 
-def clear_earlier_run(folder: Path, also: Sequence[str] = ()) -> None:
-    for name in (*f"{_OPTIONAL_FILES} {_PICTURES}".split(), *also) if (folder / REPORT_FILE).exists() else ():
-        with suppress(OSError):
-            (folder / name).unlink()
+def clear_earlier_run(folder: Path, settings: Settings, also: Sequence[str] = ()) -> None:
+    """Spares what `settings` read, such as the reproducer's model."""
+    if not (folder / REPORT_FILE).exists():
+        return
+    reproducer = folder / REPRODUCER_FOLDER
+    read = (*settings.models, settings.data, settings.labels, settings.timings, settings.dump, settings.against)
+    inputs = {each.resolve() for each in read if each}
+    stale = [folder / name for name in (*f"{_OPTIONAL_FILES} {_PICTURES}".split(), *also)]
+    parts = [reproducer / name for name in REPRODUCER_FILES]
+    # Only a diff writes one here; beside another run, it is one that the user exported.
+    is_stale = (folder / "matches.csv").exists() and inputs.isdisjoint(each.resolve() for each in (reproducer, *parts))
+    for path in [*stale, *parts] if is_stale else stale:
+        if path.resolve() not in inputs:
+            with suppress(OSError):
+                path.unlink()
+    with suppress(OSError):
+        reproducer.rmdir()
 
 
 def pictures_in(folder: Path) -> list[Path]:
@@ -30,7 +51,7 @@ def pictures_in(folder: Path) -> list[Path]:
 
 
 def write_run(run: Run, folder: Path) -> None:
-    clear_earlier_run(folder, ["matches.csv", "matches_against.csv"])
+    clear_earlier_run(folder, run.settings)
     for table in run_tables(run):
         table.write_csv(folder / f"{table.name}.csv")
     for rank, mapping in enumerate(run.program.mappings, 1):
@@ -44,7 +65,7 @@ def write_run(run: Run, folder: Path) -> None:
     write_run_page(run, folder)
 
 
-def write_run_page(run: Run, folder: Path, with_pictures: bool = False) -> None:
+def write_run_page(run: Run, folder: Path, with_pictures: bool = False, more_tables: Sequence[Table] = ()) -> None:
     pictures = pictures_in(folder) if with_pictures else []
     title = f"{run.program.graph.name} on {run.program.target.name}"
-    write_page(folder / PAGE_FILE, title, headlines(run), run.findings, run_tables(run), pictures)
+    write_page(folder / PAGE_FILE, title, headlines(run), run.findings, [*run_tables(run), *more_tables], pictures)

@@ -1,5 +1,6 @@
 """The Export menu's work."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,34 +12,43 @@ from nnstudio.errors import NNStudioError
 from nnstudio.gui import file_dialogs
 from nnstudio.gui.graph_view.export import export_drawing
 from nnstudio.gui.graph_view.pane import GraphPane
+from nnstudio.gui.panel import Panel
 from nnstudio.gui.pictures import Prepared, draw_pictures, prepare_pictures
+from nnstudio.gui.results.board_pictures import write_board_pictures
 from nnstudio.gui.theme import LIGHT
+from nnstudio.pipeline.board import Board
 from nnstudio.pipeline.crop_export import CropExport, export_crop
 from nnstudio.pipeline.emulated_export import EMULATED_FILE, export_emulated
 from nnstudio.pipeline.handoff import NOT_RUN, README_FILE, HandoffExport, export_handoff
 from nnstudio.pipeline.speed import explain_speed
 from nnstudio.progress import Progress
+from nnstudio.report.board import write_board, write_board_page
 from nnstudio.report.folder import write_run
 from nnstudio.units import format_names
 
 _CHANNEL = "export"
+_BOARD_FOLDER = "board"  # its files have the same names as the run's
 _MAX_WIDTH_PX = 32_000
 
 
 class Exports:
-    def __init__(self, parent: QWidget, document: Document, graph: GraphPane) -> None:
-        self._parent, self._document, self._graph = parent, document, graph
+    def __init__(self, parent: QWidget, document: Document, graph: GraphPane, panels: Sequence[Panel]) -> None:
+        """`panels` are those whose results are no part of the run."""
+        self._parent, self._document, self._graph, self._panels = parent, document, graph, panels
 
     def everything(self) -> None:
         run = self._document.run
         if run is None or not (folder := file_dialogs.ask_folder(self._parent, "Export everything into")):
             return
+        board = None if self._document.board.stale_message else self._document.board.result
 
         def write(progress: Progress) -> Prepared:
             write_run(explain_speed(run, progress), folder)
+            if board:
+                write_board(board, folder / _BOARD_FOLDER, progress)
             return prepare_pictures(run, progress)
 
-        self._document.jobs.start(_CHANNEL, write, lambda prepared: self._draw(prepared, folder, bool(run.drift)))
+        self._document.jobs.start(_CHANNEL, write, lambda prepared: self._draw(prepared, folder, board))
 
     def cropped_models(self) -> None:
         document = self._document
@@ -99,11 +109,23 @@ class Exports:
             lambda _: document.noticed.emit(f"Saved {path}"),
         )
 
-    def _draw(self, prepared: Prepared, folder: Path, has_drift: bool) -> None:
+    def _draw(self, prepared: Prepared, folder: Path, board: Board | None) -> None:
+        filled = {panel: table for panel in self._panels if (table := panel.table())}
+        current = {panel: table for panel, table in filled.items() if not panel.stale_message()}
         try:
-            draw_pictures(prepared, folder)
+            for panel, table in current.items():
+                table.write_csv(folder / f"{table.name}.csv")
+                panel.save_picture(folder / f"{table.name}.png")
+            draw_pictures(prepared, folder, list(current.values()))
+            if board:
+                write_board_pictures(board, folder / _BOARD_FOLDER, Progress())
+                write_board_page(board, folder / _BOARD_FOLDER)
         except NNStudioError as error:
             self._document.jobs.failed.emit(error)
         else:
-            rest = "" if has_drift else " Simulate first to get the drift too."
+            stale = [panel.title for panel in filled if panel not in current]
+            stale += ["Board"] if self._document.board.result and not board else []
+            rest = f" The board's are in {_BOARD_FOLDER}/." if board else ""
+            rest += f" Left out as stale: {format_names(stale)}." if stale else ""
+            rest += "" if prepared.run.drift else " Simulate first to get the drift too."
             self._document.noticed.emit(f"Exported the tables, pictures and report to {folder}.{rest}")

@@ -1,17 +1,21 @@
 """The headline results, and the running job's progress."""
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QProgressBar, QStatusBar
 
+from nnstudio.accuracy.observations import POOR_CHANNEL_DB
 from nnstudio.document.document import Document
 from nnstudio.errors import DoesNotFit
-from nnstudio.gui.widgets import ElidedLabel, label, restyle
+from nnstudio.gui.widgets import ElidedLabel, icon_button, label, restyle
 from nnstudio.report import summary
 
 _POLL_MS = 80
 
 
 class StatusBar(QStatusBar):
+    panel_asked_for = Signal(str)  # by its title
+    diagnosis_asked_for = Signal()
+
     def __init__(self, document: Document) -> None:
         super().__init__(sizeGripEnabled=False)
         self._document = document
@@ -21,6 +25,18 @@ class StatusBar(QStatusBar):
         for widget in (self.fit, self.speed, self.drift):
             widget.setContentsMargins(6, 0, 8, 0)
             self.addWidget(widget)
+        show = self.panel_asked_for.emit
+        self.outputs_button = icon_button("chart-bar", "See each channel's error", lambda: show("Outputs"), "Outputs")
+        self.diagnose_button = icon_button(
+            "stethoscope", "Find the cause, and try remedies", self.diagnosis_asked_for.emit, "Diagnose"
+        )
+        self.board_button = icon_button(
+            "chip", "See the board's first faulty layer", lambda: show("Board"), "Board fault"
+        )
+        for step in (self.outputs_button, self.diagnose_button, self.board_button):
+            step.setFixedHeight(self.fit.sizeHint().height() + 2)  # so that the bar keeps its height
+            step.setStyleSheet("padding: 0 4px")
+            self.addWidget(step)
         self.addPermanentWidget(self.stage)
         self.addPermanentWidget(self.progress)
         self.setContentsMargins(0, 0, 8, 0)
@@ -49,6 +65,18 @@ class StatusBar(QStatusBar):
         _show(
             self.drift, summary.drift_line(document.profiled) if document.profiled else "", not document.drift_is_stale
         )
+        self._show_next_steps()
+
+    def _show_next_steps(self) -> None:
+        document = self._document
+        drift = document.profiled.drift if document.profiled and not document.drift_is_stale else None
+        # NaN, of an output that could not be scored, is poor too.
+        is_poor = drift is not None and not drift.scores[drift.worst_output].worst_channel_sqnr_db >= POOR_CHANNEL_DB
+        if is_poor:
+            restyle(self.drift, "role", "bad")
+        self.outputs_button.setVisible(is_poor)
+        self.diagnose_button.setVisible(is_poor)
+        self.board_button.setVisible(bool(document.board.result and document.board.result.fault))
 
     def _show_progress(self) -> None:
         status = self._document.jobs.status

@@ -75,9 +75,9 @@ class Studio:
         self.watch = ModelWatch(shell, document, self.messages)
         self.recovery = Recovery(shell, document, self.files, self.messages.recovery)
         self.graph = GraphPane(document)
-        self.exports = Exports(shell, document, self.graph)
         self.setup, self.inspector = SetupPanel(document), Inspector(document)
         self.panels = {kind.title: kind(document) for kind in _PANELS}
+        self.exports = Exports(shell, document, self.graph, [self.panel(MeasuredPanel), self.panel(TunePanel)])
         self.tabs = QTabWidget()
         for title, panel in self.panels.items():
             self.tabs.setTabToolTip(self.tabs.addTab(panel, title), _TIPS[title])
@@ -96,6 +96,8 @@ class Studio:
         shell.setStatusBar(self.status)
         document.opened.connect(self._show_model)
         self.panel(BoardPanel).fault_asked_for.connect(self._show_fault)
+        self.status.panel_asked_for.connect(self.show_panel)
+        self.status.diagnosis_asked_for.connect(self.menus.diagnose.trigger)
         shell.closed.connect(self._close)
         QApplication.styleHints().colorSchemeChanged.connect(apply_preferred_theme)
 
@@ -113,6 +115,8 @@ class Studio:
     def _show_model(self) -> None:
         self._pages.setCurrentWidget(self.graph)
         self.docks.begin()
+        if self.document.settings and self.document.settings.dump:
+            self.show_panel(BoardPanel.title)
         self.graph.canvas.setFocus()
 
     def _close(self) -> None:

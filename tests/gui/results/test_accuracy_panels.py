@@ -11,8 +11,9 @@ from nnstudio.gui.results.diff import DiffPanel
 from nnstudio.gui.results.drift import DriftPanel
 from nnstudio.gui.results.drift_pictures import draw_drift_pictures, prepare_drift_pictures
 from nnstudio.gui.results.outputs import OutputsPanel
+from nnstudio.pipeline.steps import add_drift
 from nnstudio.progress import Progress
-from tests.models import Builder, run_onnx
+from tests.models import Builder, noise, run_onnx
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -86,7 +87,9 @@ def test_diff_opens_on_the_worst_channel_and_reads_the_value_under_the_cursor(qt
     channel, picture = panel.channel_picker.value(), panel.plot.pictures[1]
     assert panel.tensor == output_of(document, "mixed")
     assert channel in range(4, 8)
-    expected = run_onnx(tmp_path / "mixed.onnx", document.profiled.drift.samples.items[0].read())
+    expected = run_onnx(
+        tmp_path / "mixed.onnx", document.profiled.drift.samples.items[panel.sample_picker.value].read()
+    )
     expected = expected[panel.tensor] if isinstance(expected, dict) else expected[0]
     np.testing.assert_allclose(panel.comparison.reference.plane.values, expected[0, channel], atol=1e-5)
     qtbot.mouseMove(picture.viewport(), picture.pixel_at(4.5, 2.5))
@@ -157,3 +160,44 @@ def test_the_three_pictures_are_saved(opened, document, tmp_path):
     assert [path.name for path in paths] == ["drift.png", "diff.png", "outputs.png"]
     for image in (QImage(str(path)) for path in paths):
         assert len({image.pixel(x, y) for x in range(0, 1600, 9) for y in range(150, 900, 9)}) > 5
+
+
+def test_diff_opens_on_the_sample_with_the_most_error_until_another_is_picked(opened, document, settle, tmp_path):
+    (tmp_path / "in").mkdir()
+    for index, gain in enumerate((0.01, 0.01, 1, 0.01)):
+        np.save(tmp_path / "in" / f"{index}.npy", noise((1, 3, 6, 6)) * np.float32(gain))
+    panel = opened(DiffPanel, data=tmp_path / "in")
+    assert panel.sample_picker.currentText() == "2.npy"
+    row = panel.table().rows[panel.channel_picker.value()]
+    assert row["max_abs_error"] == pytest.approx(np.abs(panel.comparison.difference.plane.values).max())
+    assert (len(panel.table().rows), row["basis"]) == (8, "emulated on 2.npy")
+    panel.sample_picker.setCurrentIndex(1)
+    panel.sample_picker.activated.emit(1)
+    document.select_layers(["wide"])
+    assert panel.sample_picker.value == 1
+    panel.worst_button.click()
+    settle(document)
+    assert panel.sample_picker.value == 2
+    assert add_drift(document.run, Progress()).drift.scores[panel.tensor].worst_sample == 2  # from the cache
+
+
+def test_the_drift_table_shows_the_worst_channel_without_scrolling(opened):
+    view = opened(DriftPanel).table_view
+    last = [each.key for each in view.model().columns].index("worst_channel_sqnr_db")
+    assert view.columnViewportPosition(last) + view.columnWidth(last) <= view.viewport().width()
+
+
+def test_a_poor_channel_leads_from_the_status_bar_to_outputs_and_diagnose(studio, settle, tmp_path):
+    document, status = studio.document, studio.status
+    mixed_ranges(tmp_path / "mixed.onnx")
+    document.open([tmp_path / "mixed.onnx"])
+    settle(document)
+    assert not status.outputs_button.isVisible()
+    document.simulate()
+    settle(document)
+    assert "Diagnose" in document.run.findings[0].evidence and status.outputs_button.isVisible()
+    status.outputs_button.click()
+    assert studio.tabs.currentWidget().title == "Outputs"
+    status.diagnose_button.click()
+    settle(document)
+    assert studio.tabs.currentWidget().title == "Findings" and document.run.diagnosis

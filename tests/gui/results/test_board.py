@@ -7,9 +7,12 @@ from PySide6.QtWidgets import QPushButton
 from nnstudio.gui.results.board_pictures import write_board_pictures
 from nnstudio.progress import Progress
 from nnstudio.project import read_project
+from nnstudio.report.board import write_board
+from nnstudio.report.folder import write_run
 from nnstudio.settings import Settings
 from tests.dumps import blocks, every_tensor, underscored, write_raw
 from tests.models import noise
+from tests.runs import compiled
 
 LAST = "/block3/Relu_output_0"
 
@@ -31,7 +34,7 @@ def panel(studio, settle, tmp_path):
 
 
 def press(panel, text):
-    [each for each in panel.verdict.findChildren(QPushButton) if each.text() == text][-1].click()
+    [each for each in panel.findChildren(QPushButton) if each.text() == text][-1].click()
 
 
 def drop(panel, *paths):
@@ -115,3 +118,53 @@ def test_an_unreadable_dump_is_explained(studio, panel, settle, tmp_path):
     studio.document.board.use(tmp_path / "gone")
     settle(studio.document)
     assert "does not exist" in panel.verdict.text.text()
+
+
+def test_a_dump_in_which_nothing_matches_is_listed_and_can_be_corrected(studio, panel, settle, tmp_path):
+    document, picker = studio.document, panel.correction.tensor_picker
+    shape = document.graph.tensors[LAST].dims
+    np.savez(tmp_path / "odd.npz", mystery=np.random.default_rng(5).random(shape, np.float32))
+    document.board.use(tmp_path / "odd.npz")
+    settle(document)
+    assert panel.verdict.text.text().startswith("Nothing in odd.npz matches")
+    assert [row["status"] for row in panel.view.shown_rows] == ["unmatched"]
+    panel.view.selectRow(0)
+    for tensor in ("x", LAST):  # the first has another size, which must not take the table away
+        assert panel.view.isVisible()
+        picker.show_value(tensor)
+        picker.activated.emit(picker.currentIndex())
+        settle(document)
+    assert [each.tensor for each in document.board.result.rows] == [LAST]
+
+
+def test_everything_exports_the_board_and_its_folder_reopens_on_it(studio, panel, settle, answer_paths, tmp_path):
+    document, out = studio.document, tmp_path / "out"
+    (tmp_path / "in").mkdir()
+    for index in range(4):  # tuning holds some samples out
+        np.save(tmp_path / "in" / f"{index}.npy", np.roll(np.load(tmp_path / "x.npy"), index))
+    document.edit("Set up", data=tmp_path / "in", dump=tmp_path / "on")
+    settle(document)
+    studio.panels["Measured"].measure()
+    studio.panels["Tune"].start()
+    settle(document)
+    answer_paths(out)
+    studio.exports.everything()
+    settle(document)
+    written = {each.relative_to(out).as_posix() for each in out.rglob("*")}
+    assert {"measured.csv", "measured.png", "tuning.csv", "tuning.png"} <= written
+    assert {"board/matches.csv", "board/diff.png", "board/reproducer/layer.onnx"} <= written
+    studio.show_panel("Latency")
+    document.open([out / "board"])
+    settle(document)
+    assert studio.tabs.currentWidget() is panel and studio.status.board_button.isVisible()
+
+
+@pytest.mark.parametrize("model", ["blocks.onnx", "out/reproducer/layer.onnx"])
+def test_a_run_clears_an_earlier_diff_but_not_a_reproducer_that_it_reads(studio, panel, settle, tmp_path, model):
+    studio.document.board.use(tmp_path / "on")
+    settle(studio.document)
+    write_board(studio.document.board.result, tmp_path / "out", Progress())
+    write_run(compiled(tmp_path / model), tmp_path / "out")
+    assert not (tmp_path / "out/matches.csv").exists()
+    assert (tmp_path / "out/reproducer").exists() == ("reproducer" in model)
+    assert (tmp_path / model).exists()
