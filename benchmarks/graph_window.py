@@ -9,6 +9,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -59,7 +60,7 @@ def run_until(is_done: Callable[[], object]) -> tuple[float, float]:
     timer.start()
     loop.exec()
     timer.stop()
-    return ticks[-1] - ticks[0], max(after - before for before, after in zip(ticks, ticks[1:], strict=False))
+    return ticks[-1] - ticks[0], max(after - before for before, after in pairwise(ticks))
 
 
 def timed(act: Callable[[], object], is_done: Callable[[], object]) -> tuple[float, float]:
@@ -143,13 +144,18 @@ def crop(studio: "Studio") -> Figures:
     document, times_s = studio.document, []
     assert document.graph
     convolutions = [node for node in document.graph.nodes if node.op == "Conv"]
+    whole = document.run
+
+    def is_refreshed() -> bool:
+        return bool(document.problem or (document.run is not whole and not document.run_is_stale))
+
     for node in convolutions[len(convolutions) // 2 :: 5]:
-        earlier = document.run
         document.select([node.id])
         settle(studio)
+        whole = document.run
         times_s.append(
             timed(studio.graph.crop_actions[1].trigger, lambda: document.problem or document.run is not earlier)[0]
-        )  # noqa: B023
+        )
         document.undo()
         settle(studio)
     return {"refresh_s": statistics.median(times_s), "slow_refresh_s": max(times_s)}

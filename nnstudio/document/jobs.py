@@ -72,6 +72,20 @@ class Jobs:
         self._threads[-1].start()
         self.changed.emit()
 
+    def later(self, channel: str, call: Callable[[], object]) -> None:
+        """A background job for the owner's own thread, which lets a view spread its work between paints."""
+        self._drop(channel)
+        job = self._by_channel[channel] = _Job(is_background=True)
+        job.progress = Progress()
+
+        def run() -> None:
+            if self._by_channel.get(channel) is job:
+                del self._by_channel[channel]
+                call()
+                self.changed.emit()
+
+        self._post(run)
+
     @property
     def status(self) -> tuple[str, float] | None:
         """The stage of the newest job that has a progress bar, and how far it is."""

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from collections import deque
 from collections.abc import Callable
 from functools import cache
 
@@ -9,7 +10,7 @@ from PySide6.QtCore import QCoreApplication, QObject, Qt, QTimer, Signal, Slot
 
 from nnstudio.document.document import Document
 
-_GIL_SLICE_S = 0.001  # a paint gives up the GIL many times, and waits this long each time a job is running
+_GIL_SLICE_S = 0.0002  # a paint gives up the GIL many times, and waits this long each time a job is running
 _COLLECT_EVERY_MS = 500
 _YOUNG_OBJECTS, _ROUNDS_PER_GENERATION = 2000, 10
 
@@ -19,7 +20,11 @@ class _Relay(QObject):
 
     def __init__(self) -> None:
         super().__init__(QCoreApplication.instance())
-        self.posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
+        self._calls: deque[Callable[[], None]] = deque()
+        # One call for each turn of the event loop, so that input and paints come in between.
+        self._turn = QTimer(self, singleShot=True, interval=0)
+        self._turn.timeout.connect(self._call_next)
+        self.posted.connect(self._queue, Qt.ConnectionType.QueuedConnection)
         sys.setswitchinterval(_GIL_SLICE_S)
         # Python collects garbage on whichever thread allocates, and a widget freed on a worker crashes Qt.
         gc.disable()
@@ -28,7 +33,16 @@ class _Relay(QObject):
         timer.start()
 
     @Slot(object)
-    def _call(self, function: Callable[[], None]) -> None:
+    def _queue(self, function: Callable[[], None]) -> None:
+        self._calls.append(function)
+        if not self._turn.isActive():
+            self._turn.start()
+
+    @Slot()
+    def _call_next(self) -> None:
+        function = self._calls.popleft()
+        if self._calls:
+            self._turn.start()
         function()
 
     @Slot()

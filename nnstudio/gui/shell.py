@@ -1,5 +1,6 @@
 """The bare window, which is on screen before the slow imports begin."""
 
+import gc
 import threading
 from collections.abc import Callable
 from importlib import import_module
@@ -54,9 +55,11 @@ class Shell(QMainWindow):
             if importer.is_alive():
                 QTimer.singleShot(_POLL_MS, self, poll)
             elif self.isVisible():
-                then(self.fill())
+                studio = self.fill()
+                gc.freeze()  # all this lives as long as the window, and each full collection would walk it again
+                then(studio)
 
-        poll()
+        QTimer.singleShot(_POLL_MS, self, poll)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         event.setAccepted(self.may_close())

@@ -111,6 +111,9 @@ class SectionStack(QScrollArea):
         layout.setSpacing(9)
         content.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)  # no text may widen it
         self.setWidget(content)
+        self._jobs = document.jobs
+        self._waiting: list[Section] = []
+        document.opened.connect(self._start_afresh)
         document.changed.connect(self.follow)
 
     def section(self, kind: type[S]) -> S:
@@ -119,8 +122,23 @@ class SectionStack(QScrollArea):
     def follow(self) -> None:
         if self.isVisible():
             for section in self.sections:
-                section.follow()
-            self._empty.setVisible(all(section.isHidden() for section in self.sections))
+                if section not in self._waiting:
+                    section.follow()
+            self._empty.setVisible(not self._waiting and all(section.isHidden() for section in self.sections))
+
+    def _start_afresh(self) -> None:
+        """Building every section for a new model at once would make the window pause, so they take turns."""
+        self._waiting = list(self.sections)
+        for section in self.sections:
+            section.hide()
+        self._jobs.later(type(self).__name__, self._admit_next)
+
+    def _admit_next(self) -> None:
+        section = self._waiting.pop(0)
+        if self.isVisible():
+            section.follow()
+        if self._waiting:
+            self._jobs.later(type(self).__name__, self._admit_next)
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)

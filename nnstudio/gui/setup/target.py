@@ -27,8 +27,10 @@ class TargetSection(FormSection):
     def source(self) -> object:
         if self.document.settings is None:
             return None
-        plan = self.document.plan  # its description changes when the target's file was edited
-        return self.settings.target, plan and plan.target.description
+        try:  # its description changes when the target's file was edited
+            return self.settings.target, load_target(self.settings.target).description
+        except NNStudioError as error:
+            return self.settings.target, str(error)
 
     def build(self) -> None:
         batch = self.text_field(
