@@ -20,6 +20,11 @@ class Tensor:
     type: onnx.TypeProto
     dims: tuple[int | None, ...] | None  # None where the rank, or one dimension, is not known before running
     channel_axis: int | None = None
+    shape: tuple[int, ...] = field(init=False)  # the dimensions, with 1 for each that is open
+
+    def __post_init__(self) -> None:
+        dims = self.dims or ()
+        object.__setattr__(self, "shape", tuple(1 if dim is None else dim for dim in dims) if None in dims else dims)
 
     @property
     def dtype(self) -> int:
@@ -36,11 +41,6 @@ class Tensor:
     @property
     def is_static(self) -> bool:
         return self.dims is not None and None not in self.dims
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The dimensions, with 1 for each that is open."""
-        return tuple(1 if dim is None else dim for dim in self.dims or ())
 
     @property
     def size(self) -> int:
@@ -81,14 +81,13 @@ class Node:
     opsets: Mapping[str, int]
     scope: tuple[str, ...] = ()  # the model, function calls and resolved Ifs that it was lifted out of
     model: str = ""  # which model, when several share the device
+    # Every pass asks for these at every node, so they are worked out once.
+    reads: tuple[str, ...] = field(init=False)
+    is_standard: bool = field(init=False)
 
-    @property
-    def reads(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for name in (*self.inputs, *self.captures) if name))
-
-    @property
-    def is_standard(self) -> bool:
-        return self.proto.domain == ""
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "reads", tuple(dict.fromkeys(filter(None, (*self.inputs, *self.captures)))))
+        object.__setattr__(self, "is_standard", self.proto.domain == "")
 
     def attribute(self, name: str, default: Any = None) -> Any:
         for attribute in self.proto.attribute:

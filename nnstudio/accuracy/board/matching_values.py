@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from nnstudio.accuracy.board.decoding_fits import FAIR_MISFIT, GOOD_MISFIT, Fits
 from nnstudio.accuracy.board.matching_names import Claim
@@ -42,6 +41,8 @@ def _by_values(
 ) -> dict[Entry, Claim]:
     if not (entries and tensors):
         return {}
+    from scipy.optimize import linear_sum_assignment  # half a second, which the window's start should not pay
+
     misfits = np.array(
         [[fits.misfit(each, name) for name in tensors] for each in progress.each("Matching values", entries)]
     )
