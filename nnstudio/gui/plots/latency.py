@@ -4,11 +4,14 @@ import math
 
 import numpy as np
 import pyqtgraph as pg
+from PySide6.QtCore import QPointF, QRectF
 
 from nnstudio.gui.plots.steps import Step, StepPlot, time_unit
 from nnstudio.gui.theme import LIGHT, Theme
 
-_HEADROOM = 1.1
+_HEADROOM = 1.18  # for the names above the tallest bars
+_MOST_NAMES, _LONGEST_NAME = 5, 32
+_ANCHORS = (0.5, 0.9, 0.1, 1.0, 0.0)  # how much of a name lies left of its bar
 _MOST_BARS_WITH_GAPS = 150  # beyond that, gaps are thinner than a pixel and only make stripes
 
 
@@ -16,6 +19,7 @@ class LatencyPlot(StepPlot):
     def __init__(self, theme: Theme = LIGHT) -> None:
         super().__init__(theme)
         self._heights = np.zeros(0)
+        self.names: list[pg.TextItem] = []  # the tallest bar's first
         self._band = pg.BarGraphItem(x=[], height=[], width=1)
         self._band.setZValue(-1)
         self._pointers = pg.ScatterPlotItem(symbol="t", size=9, pen=None)
@@ -23,6 +27,7 @@ class LatencyPlot(StepPlot):
         self.plotItem.getAxis("left").setStyle(maxTickLevel=0)
         self.plotItem.getAxis("bottom").setStyle(maxTickLevel=0)
         self.view_box.sigXRangeChanged.connect(self._fit_height)
+        self.view_box.sigTransformChanged.connect(self._show_names_that_fit)
 
     def draw_steps(self) -> None:
         count = len(self.steps)
@@ -38,6 +43,7 @@ class LatencyPlot(StepPlot):
         self._heights = tops
         unknown = [at + 1 for at, step in enumerate(self.steps) if step.parts_s is None]
         self.mark_unknown(unknown, [self._ceiling(tops) / 2] * len(unknown))
+        self._name_tallest()
         self.plotItem.addItem(self._band)
         self.plotItem.addItem(self._pointers)
         self.draw_selection()
@@ -45,6 +51,7 @@ class LatencyPlot(StepPlot):
         self.view_box.setLimits(xMin=0.3, xMax=count + 0.7, minXRange=min(6, count))
         self.view_box.setXRange(0.3, count + 0.7, padding=0)
         self._fit_height()
+        self._show_names_that_fit()
 
     def draw_selection(self) -> None:
         places = [at + 1 for at in self.selected]
@@ -59,6 +66,35 @@ class LatencyPlot(StepPlot):
 
     def step_at(self, x: float, y: float) -> Step | None:
         return self.steps[round(x) - 1] if 1 <= round(x) <= len(self.steps) else None
+
+    def _name_tallest(self) -> None:
+        self.names = []
+        for at in np.argsort(-self._heights, kind="stable")[:_MOST_NAMES]:
+            if self._heights[at]:
+                text = self.steps[at].name
+                text = text if len(text) <= _LONGEST_NAME else f"…{text[-_LONGEST_NAME:]}"
+                name = pg.TextItem(text, self.theme.text)
+                name.setPos(at + 1, self._heights[at])
+                self.plotItem.addItem(name, ignoreBounds=True)
+                self.names.append(name)
+
+    def _show_names_that_fit(self) -> None:
+        """Each is centred on its bar, or ends or starts there, wherever it covers no bar and no earlier name."""
+        taken: list[QRectF] = []
+        for name in self.names:
+            size, top = name.textItem.boundingRect().size(), self.view_box.mapViewToScene(name.pos())
+            areas = {share: QRectF(top - QPointF(share * size.width(), size.height()), size) for share in _ANCHORS}
+            free = (share for share, area in areas.items() if not any(map(area.intersects, taken)))
+            share = next((each for each in free if self._is_clear(areas[each], name.pos().y())), None)
+            name.setVisible(share is not None)
+            if share is not None:
+                name.setAnchor((share, 1))
+                taken.append(areas[share])
+
+    def _is_clear(self, area: QRectF, height: float) -> bool:
+        span, (left, right) = self.view_box.mapSceneToView(area).boundingRect(), self.view_box.viewRange()[0]
+        under = self._heights[max(0, round(span.left()) - 1) : max(0, round(span.right()))]
+        return bool(left <= span.left() and span.right() <= right and under.max(initial=0) <= height)
 
     def _fit_height(self) -> None:
         """To the bars in view, so that zooming away from a tall one shows the others."""

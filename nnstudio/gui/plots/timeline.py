@@ -8,6 +8,7 @@ from nnstudio.gui.theme import LIGHT, Theme
 _BAR_HEIGHT = 0.6
 _MAX_NAMES = 40
 _NAME_INK = "#10141a"  # the bars of transfers are the same grey in both themes
+_NAME_GROUND = "#ffffffcc"
 _REACH_PX = 3  # a step thinner than a pixel can still be pointed at
 
 
@@ -41,7 +42,7 @@ class TimelinePlot(StepPlot):
             starts = [start + width for start, width in zip(starts, widths, strict=True)]
         unknown = [at for at, step in enumerate(self.steps) if step.parts_s is None]
         self.mark_unknown([starts[at] for at in unknown], [rows[at] for at in unknown])
-        self._name_transfers()
+        self._name_longest()
         self.plotItem.addItem(self._outline)
         self.draw_selection()
         self.plotItem.getAxis("left").setTicks([list(enumerate(self.lanes))])
@@ -51,12 +52,13 @@ class TimelinePlot(StepPlot):
         self.view_box.setRange(xRange=(-0.01 * end, 1.01 * end), yRange=(-0.5, len(self.lanes) - 0.5), padding=0)
         self._show_names_that_fit()
 
-    def _name_transfers(self) -> None:
+    def _name_longest(self) -> None:
         self._names = []
-        transfers = sorted((step for step in self.steps if step.lane == TRANSFERS), key=lambda step: -step.time_s)
-        for step in transfers[:_MAX_NAMES]:
-            name = pg.TextItem(step.name, _NAME_INK, anchor=(0.5, 0.5))
-            name.setPos((step.start_s + step.time_s / 2) / self._unit_s, self.lanes.index(TRANSFERS))
+        for step in sorted(self.steps, key=lambda step: -step.time_s)[:_MAX_NAMES]:
+            # A layer's bar has several colours, so its name needs a ground of its own.
+            ground = None if step.lane == TRANSFERS else pg.mkBrush(_NAME_GROUND)
+            name = pg.TextItem(step.name, _NAME_INK, anchor=(0.5, 0.5), fill=ground)
+            name.setPos((step.start_s + step.time_s / 2) / self._unit_s, self.lanes.index(step.lane))
             self.plotItem.addItem(name, ignoreBounds=True)
             self._names.append((name, step.time_s / self._unit_s))
 

@@ -15,6 +15,7 @@ from nnstudio.gui.style import current_theme
 from nnstudio.gui.table_view import TableView
 from nnstudio.gui.widgets import Choice, ElidedLabel, column, label, surface
 from nnstudio.pipeline.run import Run
+from nnstudio.report.network import has_one_clock
 from nnstudio.report.summary import network_line
 from nnstudio.report.table import Table
 from nnstudio.report.tables import layers_table
@@ -22,6 +23,7 @@ from nnstudio.units import format_fps, format_time
 
 # The table is narrow here, so what the tab is about comes first.
 _FIRST_COLUMNS = ("layer", "latency_s", "cycles", "limited_by")
+_FIRST_COLUMNS_OF_SEVERAL_CLOCKS = ("layer", "latency_s", "device", "limited_by", "cycles")
 
 
 class LatencyPanel(Panel):
@@ -54,7 +56,8 @@ class LatencyPanel(Panel):
         self.network_row.setText(network_line(run))
         self.summary.setText(f"{run.timing.limit.message} (Estimated, {run.error_label}. Findings has remedies.)")
         table = layers_table(run)
-        first = [each for key in _FIRST_COLUMNS for each in table.columns if each.key == key]
+        keys = _FIRST_COLUMNS if has_one_clock(run) else _FIRST_COLUMNS_OF_SEVERAL_CLOCKS
+        first = [each for key in keys for each in table.columns if each.key == key]
         self.table_view.show_table(replace(table, columns=list(dict.fromkeys((*first, *table.columns)))))
         self._switch(self.view_choice.value)
 

@@ -31,3 +31,10 @@ def test_sixteen_contexts_of_eight_clusters_all_get_a_cell(qtbot):
     assert len(areas) == 16 * 9 * 4
     assert all(QRectF(heatmap.rect()).contains(area) and area.width() > 21 for area in areas)
     assert not any(first.intersects(second) for first, second in combinations(areas, 2))
+
+
+def test_two_rows_fill_a_slide(qtbot):
+    qtbot.addWidget(heatmap := Heatmap(fills_height=True))
+    heatmap.resize(900, 480)
+    heatmap.show_clusters([Cluster("chip", name, None, 5, None, None, ()) for name in ("conv", "fc")])
+    assert max(cell.area.bottom() for cell in heatmap.cells) > 470

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import pytest
 from PySide6.QtCore import Qt
 
@@ -58,3 +60,10 @@ def test_the_picker_shows_one_chip_with_its_total(qtbot, opened):
     assert {cell.cluster.group for cell in panel.heatmap.cells} == {"chip 0"}
     *clusters, total = panel.table_view.shown_rows
     assert total["compute_pct"] == pytest.approx(sum(row["compute_pct"] for row in clusters) / len(clusters))
+
+
+def test_the_tallest_bar_is_named_and_no_names_overlap(opened):
+    bars = opened(LatencyPanel).bars
+    shown = [name for name in bars.names if name.isVisible()]
+    assert shown[0].toPlainText() == max(bars.steps, key=lambda step: step.time_s).name
+    assert not any(one.sceneBoundingRect().intersects(two.sceneBoundingRect()) for one, two in combinations(shown, 2))
