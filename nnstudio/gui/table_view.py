@@ -139,13 +139,13 @@ class TableView(QTableView):
         return [self.shown_rows[place] for place in sorted(places)]
 
     def show_table(self, table: Table) -> None:
-        """Keeps the order, the filter and the widths while the columns stay the same."""
+        """Keeps the order and the filter while the columns stay the same, and the widths while the row count does."""
         is_alike = [each.key for each in table.shown_columns] == [each.key for each in self._model.columns]
-        had_rows, self._table = bool(self._table.rows), table
+        has_as_many_rows, self._table = len(self._table.rows) == len(table.rows), table
         if not is_alike:
             self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self._rearrange()
-        self._fit_columns(may_shrink=not (is_alike and had_rows))
+        self._fit_columns(may_shrink=not (is_alike and has_as_many_rows))
 
     def show_selection(self) -> None:
         if self._has_layers() and not self._is_syncing:

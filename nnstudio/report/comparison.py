@@ -59,7 +59,10 @@ def totals_table(records: Sequence[Record]) -> Table:
         Column("sqnr_change_db", "Δ SQNR", _SIGNED_DB, "Against the first run."),
         Column("output_bytes", "Output", format_bytes, "What a frame sends back to the host."),
         Column("changes", "What differs", help="The settings that are not the first run's."),
-        *map(Column, ("model", "chips", "contexts")),
+        *(
+            Column(key, key.title() if len({str(row[key]) for row in rows}) > 1 else "")
+            for key in ("model", "chips", "contexts")
+        ),
         BASIS,
     ]
     return hide_empty_columns(Table("compare", columns, rows))

@@ -45,8 +45,10 @@ def measured_table(measured: Measured) -> Table:
         Column("sqnr_db", "SQNR" if found.drift else "", format_db, "Of the layer's output, against the CPU."),
         Column("device", "Device" if found.devices else ""),
         Column("fallback", "Fell back" if fallback else "", lambda fell: "yes" if fell else ""),
-        Column("part", "Part"),
-        Column("note", "Note"),
+        Column(
+            "part", "Part", help="Core is the accelerator's part. Pre and post are what the crop leaves to the host."
+        ),
+        Column("note", "Note" if any(row.get("note") for row in rows) else ""),
         *map(Column, ("op", "nodes", "source", "basis")),
     ]
     return Table("measured", columns, [row | {"source": found.source, "basis": "measured"} for row in rows])

@@ -77,9 +77,9 @@ def layers_table(run: Run) -> Table:
         LAYER,
         Column("op"),
         Column("nodes"),
-        Column("fused", "Operators"),
-        Column("device", "Device"),
-        Column("region", "Where"),
+        Column("fused", "Operators", help="The model's operators that the compiler fused into this layer."),
+        Column("device", "Device", help="The part of the target that runs the layer."),
+        Column("region", "Where", help="The chip, context or subnet that holds the layer."),
         Column("cycles", "Cycles", "{:,}".format, "Estimated cycles for one frame.", UNKNOWN),
         Column("latency_s", "Time", format_time, "Estimated time for one frame.", UNKNOWN),
         Column("limited_by", "Limited by", help="The largest part of the layer's time."),
@@ -90,7 +90,7 @@ def layers_table(run: Run) -> Table:
     return with_timings(Table("layers", columns, rows), run)
 
 
-def utilization_table(clusters: Sequence[Cluster]) -> Table:
+def utilization_table(clusters: Sequence[Cluster], meaning: str = "") -> Table:
     keys = [f"{resource}_pct" for resource in RESOURCES]
     rows = [
         {"group": each.group, "cluster": each.name, "layers": len(each.layers), "basis": "estimated"}
@@ -98,10 +98,18 @@ def utilization_table(clusters: Sequence[Cluster]) -> Table:
         for each in clusters
     ]
     present = resources_of(clusters)
-    shares = [Column(f"{each}_pct", each.title() if each in present else "", "{:.1f}%".format) for each in RESOURCES]
+    shares = [
+        Column(f"{each}_pct", each.title() if each in present else "", "{:.1f}%".format, meaning) for each in RESOURCES
+    ]
     return Table(
         "utilization",
-        [Column("group", "Group"), Column("cluster", "Cluster"), *shares, Column("layers", "Layers"), BASIS],
+        [
+            Column("group", "Group"),
+            Column("cluster", "Cluster"),
+            *shares,
+            Column("layers", "Layers", help="How many layers it holds."),
+            BASIS,
+        ],
         rows,
     )
 

@@ -2,7 +2,12 @@ import csv
 
 import pytest
 
+from nnstudio.pipeline.survey import Outcome
+from nnstudio.report.comparison import survey_table
+from nnstudio.report.network import network_table
+from nnstudio.report.summary import network_line
 from tests.models import Builder
+from tests.runs import compiled
 
 
 def test_the_network_row_sums_the_processors_layers_for_all_frames(cli, tmp_path):
@@ -19,3 +24,18 @@ def test_the_network_row_sums_the_processors_layers_for_all_frames(cli, tmp_path
 
     cli("compile", model, "-t", "mx3", "--no-plots", "-o", folder)
     assert not (folder / "network.csv").exists()
+
+
+def test_cycles_of_different_clocks_are_not_added_and_their_error_is_not_claimed(tmp_path):
+    run = compiled(falls_back(tmp_path / "m.onnx"), target="snapdragon")
+    assert {each.device for each in run.timing.layers} == {"DSP", "CPU"}
+    assert network_table(run).rows[0]["cycles"] is None
+    assert "cycles" not in network_line(run)
+    (row,) = survey_table([Outcome(run.settings, run)]).rows
+    assert (row["fit"], row["typical_error"]) == ("Yes", None)
+
+
+def falls_back(path):
+    net = Builder()
+    summed = net.node("Einsum", net.conv(net.input((1, 3, 8, 8)), 8), equation="nchw->ncwh")
+    return net.save(path, net.conv(summed, 8))

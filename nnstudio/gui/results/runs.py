@@ -9,9 +9,10 @@ from nnstudio.gui.plots.changes import ChangesPlot
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.table_view import TableView
 from nnstudio.gui.widgets import Action, Choice, button, icon_button, label
-from nnstudio.report.comparison import layer_changes_table, totals_table
+from nnstudio.report.comparison import changed_settings, layer_changes_table, totals_table
 from nnstudio.report.record import Record, record_of
 from nnstudio.report.table import Table
+from nnstudio.units import format_fps
 
 _CURRENT = "Current"
 _MOST_ROWS_IN_VIEW = 4
@@ -71,10 +72,7 @@ class RunsPanel(Panel):
     def save_picture(self, path: Path) -> None:
         plot, (first, *_, last) = ChangesPlot(), self._records()
         plot.show_changes(self.table().rows)
-        before, after = (f"{each.summary['model']} on {each.summary['target']}" for each in (first, last))
-        save_slide(
-            plot, path, Caption(f"Change in time per layer, against {first.name}", f"{before} → {after} · estimated")
-        )
+        save_slide(plot, path, changes_caption(first, last))
 
     def _ask_for_totals(self) -> None:
         totals = totals_table(self._records())
@@ -91,3 +89,10 @@ class RunsPanel(Panel):
     def _restore(self) -> None:
         if changes := self._restorable():
             self.document.edit(f"Go back to {self.baseline.value.name}", **changes)
+
+
+def changes_caption(before: Record, after: Record) -> Caption:
+    speeds = " → ".join(format_fps(each.summary.get("fps")) for each in (before, after))
+    subjects = dict.fromkeys(f"{each.summary['model']} on {each.summary['target']}" for each in (before, after))
+    facts = (" → ".join(subjects), changed_settings(before.settings, after.settings), "estimated")
+    return Caption(f"Change in time per layer against {before.name}: {speeds}", " · ".join(filter(None, facts)))

@@ -158,7 +158,7 @@ class UtilizationPanel(Panel):
         elif not self.reading:
             listed = with_totals(clusters)
             self._listed, self._clicked = {(each.group, each.name): each for each in listed}, None
-            self.table_view.show_table(utilization_table(listed))
+            self.table_view.show_table(utilization_table(listed, self.meaning.text()))
             self.show_selection()
 
     def _cluster_of(self, row: Row) -> Cluster:

@@ -66,7 +66,7 @@ class EndToEnd:
         message = f"{limit}: the host takes {format_time(self.host_s)} a frame."
         steps = {"pre": self.pre_s, "to the link": self.pack_s, "from the link": self.unpack_s, "post": self.post_s}
         spent = ", ".join(f"{step} {format_time(time_s)}" for step, time_s in steps.items() if time_s)
-        evidence = f"Measured on one core here: {spent}." if spent else "It has no nodes, and nothing to convert."
+        evidence = f"Measured on one core here: {spent}." if spent else "The host has nothing to run or convert."
         if self.formats_tried and not self.remedies:
             evidence += " No other transfer format helps."
         severity: Severity = "advice" if self.limited_by in ("host", "link") else "note"

@@ -1,13 +1,15 @@
 from PySide6.QtCore import Qt
 
+from nnstudio.gui.results.runs import changes_caption
 from nnstudio.project import read_project
+from nnstudio.report.record import record_of
 from nnstudio.targets.catalog import target_names
 from tests.models import conv_chain, random_cnn
 
 LEFT = Qt.MouseButton.LeftButton
 
 
-def test_a_pinned_run_shows_what_an_edit_changed_and_can_be_gone_back_to(studio, qtbot, settle, tmp_path):
+def test_a_pinned_run_shows_what_an_edit_changed_and_can_be_gone_back_to(studio, qtbot, settle, answer_paths, tmp_path):
     document, panel = studio.document, studio.panels["Runs"]
     document.open([conv_chain(tmp_path / "m.onnx")])
     settle(document)
@@ -18,6 +20,10 @@ def test_a_pinned_run_shows_what_an_edit_changed_and_can_be_gone_back_to(studio,
     assert panel.totals.shown_rows[1]["latency_s_change_pct"] > 0
     assert all(row["change_s"] > 0 for row in panel.layers.shown_rows)
     panel.save_picture(tmp_path / "runs.png")
+    assert "clock_mhz=300" in changes_caption(document.pinned[0], record_of(document.run, "Now")).subtitle
+    answer_paths(tmp_path / "totals.csv")
+    qtbot.mouseClick(panel.totals_button, LEFT)
+    assert (tmp_path / "totals.csv").read_text().startswith("run,target,fps,fps_change_pct")
     qtbot.mouseClick(panel.restore_button, LEFT)
     assert document.settings.parameters == {}
 
@@ -32,6 +38,8 @@ def test_all_targets_are_tabulated_and_a_row_switches_to_its_target(studio, qtbo
     assert [row["target"] for row in panel.view.shown_rows] == list(target_names())
     last = panel.view.visualRect(panel.view.model().index(len(target_names()) - 1, 0)).center()
     qtbot.mouseClick(panel.view.viewport(), LEFT, pos=last)
+    assert panel.view.shown_rows[-1]["detail"] in panel.detail.text()
+    assert panel.view.horizontalHeader().length() <= panel.view.viewport().width()
     qtbot.mouseClick(panel.use_button, LEFT)
     settle(document)
     assert document.run.program.target.name == target_names()[-1]
