@@ -1,5 +1,5 @@
-from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QToolButton
+from PySide6.QtGui import QPalette, QResizeEvent
+from PySide6.QtWidgets import QToolButton, QWidget
 
 from nnstudio.document.document import Document
 from nnstudio.gui.inspector.section import Section, SectionStack
@@ -11,7 +11,7 @@ from nnstudio.gui.setup.precision import PrecisionSection
 from nnstudio.gui.setup.samples import SamplesSection
 from nnstudio.gui.setup.sizing import SizingSection
 from nnstudio.gui.setup.target import TargetSection
-from nnstudio.gui.widgets import row, surface
+from nnstudio.gui.widgets import row
 
 # What every estimate depends on comes first, and what only accuracy needs follows.
 SECTIONS: tuple[type[Section], ...] = (
@@ -35,9 +35,10 @@ class SetupPanel(SectionStack):
 
     def __init__(self, document: Document) -> None:
         super().__init__(document, SECTIONS)
-        self.shortcuts = surface(layout := row(*map(self._shortcut, _SHORTCUTS), margin=2))
+        self.shortcuts = QWidget(self, autoFillBackground=True)
+        self.shortcuts.setBackgroundRole(QPalette.ColorRole.Window)
+        self.shortcuts.setLayout(layout := row(*map(self._shortcut, _SHORTCUTS), margin=2))
         layout.setSpacing(0)
-        self.shortcuts.setParent(self)
         self.shortcuts.setEnabled(document.settings is not None)
         self.setViewportMargins(0, self.shortcuts.sizeHint().height(), 0, 0)
         document.changed.connect(lambda: self.shortcuts.setEnabled(document.settings is not None))

@@ -59,10 +59,11 @@ class SizingSection(FormSection):
             self._say("The settings changed during the search. Search again.", "warning")
         elif sizing is None:
             self._say("No processor runs this model as it is cropped. Make it compile first.")
+        elif sizing.is_reached:
+            self.document.edit("Size the processor", parameters=sizing.settings.parameters)
+            self._say(sizing.finding.message, "good")
         else:
-            if sizing.is_reached:
-                self.document.edit("Size the processor", parameters=sizing.settings.parameters)
-            self._say(sizing.finding.message, "good" if sizing.is_reached else "warning")
+            self._say(f"{sizing.finding.message} The Findings tab prices other ways to gain speed.", "warning")
 
     def _say(self, text: str, role: str = "bad") -> None:
         self._answered = self.settings

@@ -4,6 +4,7 @@ from PIL import Image
 from PySide6.QtWidgets import QComboBox, QLineEdit
 
 from nnstudio.gui import file_dialogs
+from nnstudio.gui.setup.captions import caption_of
 from nnstudio.gui.setup.inputs import InputsSection
 from nnstudio.gui.setup.panel import SetupPanel
 from nnstudio.gui.setup.samples import SamplesSection
@@ -146,3 +147,34 @@ def test_precision_choices_are_removed_one_by_one(opened, document, settle):
     settle(document)
     click(find(panel, "Remove relu2_out"))
     assert (document.settings.weight_bits, document.settings.hpoc) == ({"*": 16}, {})
+
+
+def test_the_top_row_opens_a_section_and_scrolls_to_it(opened):
+    panel = opened(models.conv_chain)
+    (samples := panel.section(SamplesSection)).set_open(False)
+    assert says(panel, "Clock (MHz)") and samples.visibleRegion().isEmpty()
+    click(find(panel, "Go to Samples"))
+    assert samples.is_open and not samples.visibleRegion().isEmpty()
+
+
+def test_a_layer_that_the_target_leaves_to_software_is_listed_with_the_crop(opened, document, settle):
+    def classifier(path):
+        net = models.Builder()
+        net.save(path, net.node("Softmax", net.conv(net.input((1, 3, 8, 8)), 8)))
+
+    panel = opened(classifier)
+    assert not says(panel, "In software")
+    document.edit("Target", target="dlhdl-single")
+    settle(document)
+    assert says(panel, "In software") and document.run.timing.layers[-1].layer in texts(panel)
+    document.edit("Crop", outputs=(document.run.program.plan.core[0].outputs[0].name,))
+    settle(document)
+    assert "1 node" in texts(panel) and not says(panel, "In software")
+
+
+@pytest.mark.parametrize(
+    ("key", "caption"),
+    [("dsp_clock_mhz", "DSP clock (MHz)"), ("link_bytes_per_s", "Link (B/s)"), ("macs_per_cycle", "MACs per cycle")],
+)
+def test_a_parameters_key_reads_as_words_with_a_unit(key, caption):
+    assert caption_of(key) == caption
