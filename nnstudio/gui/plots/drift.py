@@ -71,7 +71,7 @@ class DriftPlot(AlongPlot):
         self.set_count(len(points))
         on_host = [(place, place) for place, point in enumerate(points) if point.is_on_host]
         faulty = [place for place, point in enumerate(points) if point.is_faulty]
-        key = " (red: at fault)" if faulty else " (grey: on the host)" if on_host else ""
+        key = " (upright line: at fault)" if faulty else " (grey: on the host)" if on_host else ""
         self.label_axes(f"Layer, in running order{key}", "SQNR (dB)")
         scale = DecibelScale((each.levels_db for each in series), most_ticks=7)
         scale.apply(self)

@@ -1,4 +1,4 @@
-"""Accuracy against FPS, one mark for each point of a tuning."""
+"""Accuracy against FPS, or against the weights' size where FPS does not change: one mark for each point of a tuning."""
 
 import math
 from pathlib import Path
@@ -25,13 +25,17 @@ class TuningPlot(Plot):
     def show_tuning(self, tuning: Tuning, applied: Point | None = None) -> None:
         self.clear()
         goal, theme = tuning.goal, self.theme
-        speeds = [point.fps or 0.0 for point in tuning.points]
-        self.places = dict(zip(tuning.points, zip(speeds, self._heights(tuning), strict=True), strict=True))
         is_speed = goal.kind == "min_fps"
+        across, across_title = [point.fps or 0.0 for point in tuning.points], "FPS (estimated)"
+        if not is_speed and len(across) > 1 and math.isclose(min(across), max(across), rel_tol=1e-3):
+            across = [point.weight_bytes / 1000 for point in tuning.points]
+            across_title = "Weights (kB); FPS does not change"
+        heights = self._heights(tuning, across_title)
+        self.places = dict(zip(tuning.points, zip(across, heights, strict=True), strict=True))
         line_pen = pg.mkPen(theme.warning, dash=[5, 4])
-        words = {"color": theme.warning, "position": 0.06}
+        words = {"color": theme.warning, "position": 0.06 if is_speed else 0.94}
         self.addItem(pg.InfiniteLine(goal.value, 90 if is_speed else 0, line_pen, label="goal", labelOpts=words))
-        shown = [*speeds, goal.value] if is_speed else speeds
+        shown = [*across, goal.value] if is_speed else across
         room = max(0.08 * (max(shown) - min(shown)), 0.02 * max(shown)) or 1
         self.view_box.setXRange(min(shown) - room, max(shown) + room, padding=0)
         self._legend.setLabelTextColor(theme.muted)
@@ -51,7 +55,7 @@ class TuningPlot(Plot):
         point = self.point_at(x, y)
         return f"{point_text(point)}\nClick to apply it." if point else ""
 
-    def _heights(self, tuning: Tuning) -> list[float]:
+    def _heights(self, tuning: Tuning, across_title: str) -> list[float]:
         """Also sets the axes."""
         goal = tuning.goal
         if goal.kind == "max_drop":
@@ -66,7 +70,9 @@ class TuningPlot(Plot):
             scale = DecibelScale([levels, np.array([goal.value] if goal.kind == "min_sqnr" else [])], most_ticks=7)
             scale.apply(self)
             heights, title = list(scale.heights(levels)), "Worst channel (dB)"
-        self.label_axes("FPS (estimated)", title)
+        low, high = self.view_box.viewRange()[1]
+        self.view_box.setYRange(low, high, padding=0.05)  # or the edge would cut the larger marks
+        self.label_axes(across_title, title)
         return heights
 
     def _mark(self, name: str, points: list[Point], symbol: str, size_px: int, colour: str, is_filled: bool) -> None:

@@ -145,8 +145,13 @@ class BoardPanel(Panel):
 
     def _ask(self, for_folder: bool, as_second: bool = False) -> None:
         title, filters = "The board's dump", f"Dumps ({' '.join(f'*{each}' for each in SUFFIXES)})"
+        self.dump_button.setFocus()  # or it would pass from the invitation's button to the toolbar's target
         if path := file_dialogs.ask_folder(self, title) if for_folder else file_dialogs.ask_file(self, title, filters):
             self.document.board.use(path, as_second)
+
+    def _ask_for_input(self) -> None:
+        if path := file_dialogs.ask_file(self, "The input that the board ran", "All files (*)"):
+            self.document.edit("Samples", data=path)
 
     def _verdict(self, board: Board | None) -> tuple[str, str, list[Action]]:
         state, settings = self.document.board, self.document.settings
@@ -155,6 +160,7 @@ class BoardPanel(Panel):
         if problem := state.problem:
             clear = partial(self.document.edit, "Clear the corrections", dump_matches={}, dump_encodings={})
             actions: list[Action] = [("Undo", self.document.undo)] if board else []
+            actions += [] if settings.data else [("Choose the input…", self._ask_for_input)]
             is_corrected = settings.dump_matches or settings.dump_encodings
             text = f"{problem.cause} {_MATCH_BY_HAND}" if isinstance(problem, NothingMatches) else str(problem)
             return text, "bad", actions + ([("Clear the corrections", clear)] if is_corrected else [])

@@ -32,7 +32,7 @@ class FindingsPanel(Panel):
         self.tools.addWidget(self.diagnose_button)
         self.tools.addWidget(ElidedLabel(f"{DIAGNOSE_HELP}.", "muted"))
         self.cards = column()
-        area = QScrollArea(widgetResizable=True)
+        self.area = area = QScrollArea(widgetResizable=True)
         area.setWidget(surface(column(self.cards, None)))
         self.body.addWidget(area)
 
@@ -89,6 +89,9 @@ class FindingsPanel(Panel):
         return card
 
     def _apply(self, action: str, changes: dict[str, object]) -> None:
+        # The pressed button is about to go, and the list would scroll after the focus as it passed from card to card.
+        self.diagnose_button.setFocus()
+        self.area.verticalScrollBar().setValue(0)
         before = self.document.profiled
         self.document.edit(action, **changes)
         if before is None or not self.document.drift_is_stale:

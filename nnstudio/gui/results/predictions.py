@@ -34,6 +34,8 @@ class PredictionsPanel(Panel):
         super().__init__(document)
         self._metric: str | None = None  # kept here and nowhere else, so that no project can hold it
         self._chosen: str | None = None
+        self._latest: Evaluation | None = None
+        self._earlier = ""  # the headline of the evaluation before the one shown, to see what a change did
         self.evaluate_button = button("Evaluate", self.evaluate, "Simulates first, if it has to.", primary=True)
         self.metric_button = button("Own metric…", self._ask_for_metric, "Run a function from a Python file of yours.")
         self.forget_button = icon_button("close", "Stop using your own metric", partial(self._use_metric, None))
@@ -83,6 +85,10 @@ class PredictionsPanel(Panel):
 
     def refresh(self) -> None:
         evaluation = self.evaluation
+        if evaluation is not self._latest:
+            self._earlier = f"Before: {metric_line(self._latest)}" if self._latest else self._earlier
+            self._latest = evaluation
+        self._hint.text.setText(f"{self._earlier}\nEvaluate again to see what has changed." if self._earlier else _HINT)
         self._results.setVisible(evaluation is not None)
         for export in (self.png_button, self.csv_button):
             export.setEnabled(evaluation is not None)
@@ -93,7 +99,7 @@ class PredictionsPanel(Panel):
         self._show(None)
         if evaluation is None:
             return
-        self.notices.setText("\n".join(evaluation.notices))
+        self.notices.setText("\n".join(filter(None, (self._earlier, *evaluation.notices))))
         self.metrics_view.show_table(metrics_table(evaluation))
         self.samples_view.show_table(table := samples_table(evaluation))
         # The sample that the user chose stays, so that the effect of a change can be seen on it.
@@ -144,4 +150,5 @@ class PredictionsPanel(Panel):
         self.evaluate()
 
     def _forget(self) -> None:
-        self._metric = self._chosen = None
+        self._metric = self._chosen = self._latest = None
+        self._earlier = ""

@@ -52,7 +52,7 @@ class TunePanel(Panel):
             self.tools.addWidget(tool)
         self.verdict, self.plot, self.view = Banner(), TuningPlot(), TableView(document)
         self._results = side_by_side(self.plot, self.view)
-        self._results.setSizes([4200, 5800])
+        self._results.setSizes([3800, 6200])
         self.body.addWidget(self.verdict)
         self.body.addWidget(self._results, 1)
         self._invitation = Invitation(_HINT)

@@ -168,3 +168,12 @@ def test_a_run_clears_an_earlier_diff_but_not_a_reproducer_that_it_reads(studio,
     assert not (tmp_path / "out/matches.csv").exists()
     assert (tmp_path / "out/reproducer").exists() == ("reproducer" in model)
     assert (tmp_path / model).exists()
+
+
+def test_a_dump_without_its_input_asks_for_it(studio, panel, settle, answer_paths, tmp_path):
+    studio.document.edit("Set up", data=None, dump=tmp_path / "on")
+    settle(studio.document)
+    answer_paths(tmp_path / "x.npy")
+    press(panel, "Choose the input…")
+    settle(studio.document)
+    assert studio.document.board.result.first_divergence == "/block3/Conv"

@@ -71,3 +71,13 @@ def test_without_rounding_no_finding_says_that_activations_are_approximated(pane
     document.edit("Rounding", rounding=False)
     settle(document)
     assert "approximated_operator" not in [each.cause for each in document.run.findings]
+
+
+def test_the_earlier_headline_stays_beside_the_new_one(panel, document, settle):
+    panel.evaluate()
+    settle(document)
+    earlier = panel.readout.text()
+    document.edit("HPOC", hpoc="0-3")
+    panel.evaluate()
+    settle(document)
+    assert panel.readout.text() != earlier and panel.notices.text().startswith(f"Before: {earlier}")

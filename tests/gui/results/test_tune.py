@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from PySide6.QtCore import Qt
 
@@ -43,3 +45,12 @@ def test_stop_keeps_the_points(panel, document, settle, monkeypatch):
     assert len(panel.view.shown_rows) == 1
     assert panel.verdict.text.text().startswith("Stopped.")
     assert panel.start_button.isEnabled()
+
+
+def test_points_of_one_speed_are_spread_by_their_weights(panel, document, settle):
+    panel.start_button.click()
+    settle(document)
+    first = panel.tuning.points[0]
+    points = tuple(replace(first, number=number, weight_bytes=2000 * number) for number in (1, 2))
+    panel.plot.show_tuning(replace(panel.tuning, points=points, best=points[0]))
+    assert [x for x, _ in panel.plot.places.values()] == [2, 4]
