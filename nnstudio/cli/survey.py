@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from textwrap import indent
 from typing import Any, NoReturn
 
 import click
@@ -25,7 +26,7 @@ def survey(flags: dict[str, Any], folder: Path | None, as_json: bool) -> NoRetur
         table.write_csv(folder / f"{table.name}.csv")
         for run in runs:
             write_run(run, folder / Path(run.settings.target).stem)
-    notes = [f"\n{each.settings.target}: {each.refusal}" for each in outcomes if not each.run]
+    notes = [f"\n{each.settings.target}\n{indent(each.refusal, '  ')}" for each in outcomes if not each.run]
     footer = "All figures are estimated. 'compile -t TARGET' explains a target's limit, and tries remedies."
     click.echo(summary.as_json(table.rows) if as_json else "\n".join([table.as_text(), footer, *notes]))
     sys.exit(0 if runs else DoesNotFit.exit_code)

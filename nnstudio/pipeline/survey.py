@@ -34,6 +34,6 @@ def compile_everywhere(graph: Graph, settings: Settings, progress: Progress) -> 
         try:
             outcomes += (Outcome(own, compile_run(own, inner, make_plan(graph, own, inner))),)
         except (DoesNotFit, InputError) as error:
-            outcomes += (Outcome(own, None, " ".join(str(error).split())),)
+            outcomes += (Outcome(own, None, str(error)),)
         progress.publish(outcomes)
     return outcomes

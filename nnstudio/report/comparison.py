@@ -138,6 +138,8 @@ def _fit(run: Run) -> str:
 
 def _limit(run: Run) -> str:
     limit = run.timing.limit
+    if run.timing.fps is None:
+        return "not known: a layer has no cost model"
     if limit.cause == "layer" and limit.layer:
         return f"layer {limit.layer}" if run.program.target.is_pipelined else f"all layers, most by {limit.layer}"
     return limit.cause.replace("_", " ")

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from nnstudio.targets.catalog import target_names
-from tests.models import conv_chain
+from tests.models import Builder, conv_chain
 
 
 def test_half_the_clock_doubles_every_layer(cli, tmp_path):
@@ -28,3 +28,11 @@ def test_a_folder_that_is_no_run_is_named(cli, tmp_path):
 def test_one_command_compiles_for_every_target(cli, tmp_path):
     rows = json.loads(cli("compile", conv_chain(tmp_path / "m.onnx"), "-t", "all", "--json").out)
     assert [row["target"] for row in rows if row["fps"] > 0] == list(target_names())
+
+
+def test_a_refusal_stands_whole_below_the_table_of_targets(cli, tmp_path):
+    net = Builder()
+    turned = net.node("Einsum", net.conv(net.input((1, 3, 8, 8)), 8), equation="nchw->ncwh")
+    table, *notes = cli("compile", net.save(tmp_path / "m.onnx", net.conv(turned, 8)), "-t", "all").out.split("\n\n")
+    assert table.splitlines()[1].split() == ["mx3", "No"]
+    assert notes[0].startswith("mx3\n") and "Einsum" in notes[0]

@@ -88,7 +88,7 @@ class TargetsPanel(Panel):
     def _choose(self, row: Row) -> None:
         self._chosen = next(each.settings for each in self._outcomes if each.settings.target == row["target"])
         self.use_button.setEnabled(True)
-        self.detail.setText(f"{row['target']}: {row['detail']}")
+        self.detail.setText(row["detail"])
 
     def _use(self) -> None:
         if self._chosen:
