@@ -74,6 +74,7 @@ class LatencyPlot(StepPlot):
                 text = self.steps[at].name
                 text = text if len(text) <= _LONGEST_NAME else f"…{text[-_LONGEST_NAME:]}"
                 name = pg.TextItem(text, self.theme.text)
+                name.textItem.document().setDocumentMargin(1)
                 name.setPos(at + 1, self._heights[at])
                 self.plotItem.addItem(name, ignoreBounds=True)
                 self.names.append(name)
@@ -92,9 +93,9 @@ class LatencyPlot(StepPlot):
                 taken.append(areas[share])
 
     def _is_clear(self, area: QRectF, height: float) -> bool:
-        span, (left, right) = self.view_box.mapSceneToView(area).boundingRect(), self.view_box.viewRange()[0]
+        span = self.view_box.mapSceneToView(area).boundingRect()
         under = self._heights[max(0, round(span.left()) - 1) : max(0, round(span.right()))]
-        return bool(left <= span.left() and span.right() <= right and under.max(initial=0) <= height)
+        return bool(self.view_box.viewRect().contains(span) and under.max(initial=0) <= height)
 
     def _fit_height(self) -> None:
         """To the bars in view, so that zooming away from a tall one shows the others."""

@@ -56,6 +56,7 @@ class SetupPanel(SectionStack):
     def _shortcut(self, kind: type[Section]) -> QToolButton:
         made = QToolButton()
         made.setText(kind.title)
+        made.setStyleSheet("padding: 3px 0")  # all must fit the dock at its narrowest
         made.setAccessibleName(f"Go to {kind.title}")
         made.setToolTip(made.accessibleName())
         made.clicked.connect(lambda: self.reveal(kind))
