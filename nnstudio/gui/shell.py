@@ -3,6 +3,7 @@
 import gc
 import threading
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow
 
+from nnstudio.errors import as_user_error
 from nnstudio.gui.style import apply_preferred_theme
 from nnstudio.gui.widgets import label
 
@@ -20,6 +22,16 @@ if TYPE_CHECKING:
 _GEOMETRY = "geometry"
 _FIRST_SIZE = (1600, 1000)
 _POLL_MS = 15
+
+
+def _warm_up() -> None:
+    """Imports, and the validators that are built on first use: each would make the window pause later."""
+    import_module("nnstudio.document.document")
+    from nnstudio.settings import Settings
+    from nnstudio.targets.catalog import load_target
+
+    Settings.model_rebuild()
+    load_target(Settings.model_fields["target"].default)
 
 
 class Shell(QMainWindow):
@@ -48,7 +60,7 @@ class Shell(QMainWindow):
         return self.studio
 
     def fill_soon(self, then: Callable[["Studio"], object]) -> None:
-        importer = threading.Thread(target=import_module, args=("nnstudio.document.document",))
+        importer = threading.Thread(target=_warm_up)
         importer.start()
 
         def poll() -> None:
@@ -60,6 +72,15 @@ class Shell(QMainWindow):
                 then(studio)
 
         QTimer.singleShot(_POLL_MS, self, poll)
+
+    def complain(self, error: BaseException) -> None:
+        """For whatever escapes from a handler, which Qt would only print."""
+        failure = as_user_error(error if isinstance(error, Exception) else RuntimeError(error))
+        if self.studio:
+            # Later, since a banner cannot be shown from inside the paint that may have failed.
+            QTimer.singleShot(0, self, partial(self.studio.messages.complain, failure))
+        else:
+            self.setCentralWidget(label(str(failure), "bad", wrap=True))
 
     def closeEvent(self, event: QCloseEvent) -> None:
         event.setAccepted(self.may_close())

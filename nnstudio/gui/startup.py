@@ -55,6 +55,8 @@ def show_shell(when_filled: Callable[["Studio"], object]) -> "Shell":
 
     shell = Shell()
     shell.show()
+    if "--debug" not in sys.argv:
+        sys.excepthook = lambda _, error, __: shell.complain(error)
     shell.fill_soon(when_filled)
     return shell
 

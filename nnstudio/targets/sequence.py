@@ -27,7 +27,9 @@ class Schedule:
                 f"Moving and converting data sets the FPS: it takes {between_s / self.total_s:.0%} of each frame, "
                 f"most of all the {longest.kind} ({format_time(longest.time_s)})."
             )
-            return Finding("link", longest.before or None, message)
+            return Finding(
+                "link" if longest.kind.startswith("link") else "data_movement", longest.before or None, message
+            )
         message = (
             f"Layers run one after another, so their sum sets the FPS. The slowest is '{layer.layer}': "
             f"{format_time(layer_s)}, {layer_s / self.total_s:.0%} of a frame, mostly {layer.limited_by}."

@@ -9,8 +9,10 @@ from PySide6.QtWidgets import QWidget
 from nnstudio.document import cropping
 from nnstudio.document.document import Document
 from nnstudio.errors import DoesNotFit, NNStudioError
+from nnstudio.findings import Remedy
 from nnstudio.gui.widgets import Action, Banner, column
-from nnstudio.units import format_names
+from nnstudio.settings import ANY
+from nnstudio.units import format_names, plural
 
 _NOTICE_MS = 12_000
 _MOST_LINES = 4
@@ -70,7 +72,7 @@ class Messages(QWidget):
             self.problem.say(f"The size of {names} is open. Fill it in under Inputs, in Setup, to compile.", "warning")
         else:
             remedies = problem.remedies if isinstance(problem, DoesNotFit) else ()
-            actions = [(f"Use {each.action}", partial(document.edit, each.action, **each.changes)) for each in remedies]
+            actions = [(_caption(each), partial(document.edit, _caption(each), **each.changes)) for each in remedies]
             if document.settings and document.settings.mapping:
                 actions.append(("Search again", partial(document.edit, "Drop the saved mapping", mapping=None)))
             if plan and plan.refused:
@@ -84,3 +86,12 @@ class Messages(QWidget):
     def _toggle_detail(self) -> None:
         self._shows_all = not self._shows_all
         self._show_problem()
+
+
+def _caption(remedy: Remedy) -> str:
+    """A remedy's own name is for the command line."""
+    changes = remedy.changes
+    parts = ["autocrop"] if "autocrop" in changes else []
+    parts += [plural(changes["chips"], "chip")] if "chips" in changes else []
+    parts += [f"{changes['weight_bits'][ANY]}-bit weights"] if "weight_bits" in changes else []
+    return f"Use {' and '.join(parts) or remedy.action}"

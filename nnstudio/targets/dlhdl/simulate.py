@@ -127,4 +127,4 @@ def _far_notice(processor: DlhdlParameters) -> Iterator[Finding]:
             f"Checked in {processor.data_type}: {conv_threads} and {fc_threads} threads, "
             f"{format_shape(_KNOWN_BUFFER)} buffers"
         )
-        yield Finding("far_from_known", None, message, severity="advice", evidence=evidence)
+        yield Finding("untested_cost", None, message, severity="advice", evidence=evidence)

@@ -95,3 +95,8 @@ def test_a_selection_is_exported_alone(opened, settle, answer_paths, tmp_path):
     settle(opened.document)
     drawn = (tmp_path / "part.svg").read_text(encoding="utf-8")
     assert (">conv2<" in drawn, ">conv1<" in drawn) == (True, False)
+
+
+def test_a_failure_in_a_handler_becomes_a_message(studio, qtbot):
+    studio.shell.complain(KeyError("lost"))
+    qtbot.waitUntil(lambda: "Internal error" in studio.messages.notice.text.text())

@@ -87,7 +87,7 @@ def test_a_model_that_does_not_fit_offers_the_remedy_that_works(studio, qtbot, s
     document.edit("Tiny chips", chips=1, parameters={"weight_memory_bytes": 4000})
     settle(document)
     assert studio.status.fit.text() == "Does not fit"
-    click_in(qtbot, studio.messages.problem, "-c 3")
+    click_in(qtbot, studio.messages.problem, "3 chips")
     settle(document)
     assert studio.status.fit.text() == "Fits 3 mx3 chips"
 

@@ -60,7 +60,7 @@ def test_small_buffers_are_slower_and_come_with_a_warning(tmp_path):
     model = conv_chain(tmp_path / "m.onnx", shape=(1, 3, 64, 64))
     usual, small = (compiled(model, target=SINGLE, parameters=each) for each in ({}, dict.fromkeys(BUFFERS, "30x30x1")))
     assert small.timing.fps < usual.timing.fps / 2
-    assert "far_from_known" in notices(small).keys() - notices(usual).keys()
+    assert "untested_cost" in notices(small).keys() - notices(usual).keys()
 
 
 def test_software_layers_are_named_and_stay_outside_the_total(saved):
