@@ -68,9 +68,9 @@ class BoardPanel(Panel):
     @property
     def _listed(self) -> MatchedDump | None:
         board = self.document.board.result
-        if unmatched := self.document.board.unmatched:
+        if (unmatched := self.document.board.unmatched) or board is None:
             return unmatched
-        return board and (board.against if self.dump_picker.value and board.against else board.matched)
+        return board.against if self.dump_picker.value and board.against else board.matched
 
     def source(self) -> object:
         state = self.document.board
