@@ -153,9 +153,9 @@ def crop(studio: "Studio") -> Figures:
         document.select([node.id])
         settle(studio)
         whole = document.run
-        times_s.append(
-            timed(studio.graph.crop_actions[1].trigger, lambda: document.problem or document.run is not earlier)[0]
-        )
+        refresh_s, _ = timed(studio.graph.crop_actions[1].trigger, is_refreshed)
+        if not document.problem:
+            times_s.append(refresh_s)
         document.undo()
         settle(studio)
     return {"refresh_s": statistics.median(times_s), "slow_refresh_s": max(times_s)}

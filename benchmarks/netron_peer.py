@@ -1,5 +1,6 @@
 """Netron's time from page load to a drawn graph, in a headless Chromium that can reach only this machine."""
 
+import logging
 import os
 import shutil
 import time
@@ -32,6 +33,7 @@ def browser(first_model: Path) -> Iterator[webdriver.Chrome]:
     if not (chromium and driver):
         raise SystemExit("Netron needs a browser. On Debian: sudo apt-get install chromium chromium-driver")
     os.environ.update(SE_OFFLINE="true", SE_AVOID_STATS="true")
+    logging.getLogger("netron").setLevel(logging.WARNING)
     options = webdriver.ChromeOptions()
     options.binary_location = chromium
     for flag in _FLAGS:

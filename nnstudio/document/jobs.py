@@ -28,6 +28,7 @@ class Jobs:
         self._post = post
         self._by_channel: dict[str, _Job] = {}
         self._threads: list[threading.Thread] = []
+        self._first: threading.Thread | None = None
 
     def start(
         self,
@@ -37,8 +38,12 @@ class Jobs:
         on_failed: Callable[[NNStudioError], object] | None = None,
         on_partial: Callable[[Any], object] | None = None,
         background: bool = False,
+        goes_first: bool = False,
     ) -> None:
-        """Cancels the channel's earlier job. A background job only feeds a view: it has no progress bar or Stop."""
+        """Cancels the channel's earlier job. A background job only feeds a view: it has no progress bar or Stop.
+
+        Threads share one interpreter, so the others wait at their next report for a job that `goes_first`.
+        """
         self._drop(channel)
         job = self._by_channel[channel] = _Job(background)
 
@@ -63,13 +68,18 @@ class Jobs:
             except Exception as error:
                 deliver(on_failed or self.failed.emit, as_user_error(error), is_last=True)
 
-        # Progress is only noted here, and polled, so that a chatty job cannot flood the owner's queue.
-        job.progress = Progress(
-            lambda *status: setattr(job, "status", status), lambda value: deliver(on_partial, value, is_last=False)
-        )
+        def note(stage: str, fraction: float) -> None:
+            # Progress is only noted here, and polled, so that a chatty job cannot flood the owner's queue.
+            job.status = stage, fraction
+            if not goes_first and (first := self._first):
+                first.join()
+
+        job.progress = Progress(note, lambda value: deliver(on_partial, value, is_last=False))
         self._threads = [each for each in self._threads if each.is_alive()]
         self._threads.append(threading.Thread(target=run, name=f"nnstudio {channel}", daemon=True))
         self._threads[-1].start()
+        if goes_first:
+            self._first = self._threads[-1]
         self.changed.emit()
 
     def later(self, channel: str, call: Callable[[], object]) -> None:

@@ -11,7 +11,7 @@ from PySide6.QtCore import QCoreApplication, QObject, Qt, QTimer, Signal, Slot
 from nnstudio.document.document import Document
 
 _GIL_SLICE_S = 0.0002  # a paint gives up the GIL many times, and waits this long each time a job is running
-_COLLECT_EVERY_MS = 500
+_COLLECT_EVERY_MS = 125
 _YOUNG_OBJECTS, _ROUNDS_PER_GENERATION = 2000, 10
 
 
@@ -49,7 +49,9 @@ class _Relay(QObject):
     def _collect(self) -> None:
         young, middle, old = gc.get_count()
         if young > _YOUNG_OBJECTS:
-            gc.collect(0 if middle < _ROUNDS_PER_GENERATION else 1 if old < _ROUNDS_PER_GENERATION else 2)
+            gc.collect(0 if middle < _ROUNDS_PER_GENERATION else 1)
+        elif old >= _ROUNDS_PER_GENERATION:  # the long one waits for a lull
+            gc.collect()
 
 
 @cache

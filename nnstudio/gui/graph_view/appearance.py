@@ -5,6 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from nnstudio.graph.drawing.layout import Layout
 from nnstudio.graph.drawing.parts import Box, Role
 from nnstudio.gui.graph_view.colours import category_colours, ink_on, mix, scale_colour
@@ -101,6 +103,11 @@ class Appearance:
             labels = (self.marks.regions.get(node) for node in self._boxes[index].nodes)
             self._regions[index] = tuple(dict.fromkeys(filter(None, labels)))
         return self._regions[index]
+
+    def are_faint(self, wires: np.ndarray) -> np.ndarray:
+        if not self.marks.host and self._highlight is None:
+            return np.zeros(len(wires), bool)
+        return np.array([self.is_faint(wire) for wire in wires.tolist()], bool)
 
     def is_faint(self, wire: int) -> bool:
         if not self.marks.host and self._highlight is None:

@@ -45,7 +45,7 @@ class Drawing:
                 groups = shown.open_groups | (groups - shown.diagram.all_groups)
             return lay_out(diagram, groups if open_groups is None else open_groups, is_horizontal, progress)
 
-        self._document.jobs.start(_CHANNEL, work, self._take)
+        self._document.jobs.start(_CHANNEL, work, self._take, goes_first=True)
 
     def _take(self, layout: Layout) -> None:
         self.layout, self._diagram = layout, layout.diagram

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 import numpy as np
-from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
 from nnstudio.graph.drawing.layout import frame_title
 from nnstudio.gui.graph_view.appearance import Appearance
+from nnstudio.gui.graph_view.batches import draw_lines, draw_rects
 from nnstudio.gui.graph_view.box_painting import corner_radius, paint_box
 from nnstudio.gui.graph_view.colours import ink_on, mix
 from nnstudio.gui.graph_view.geometry import boxes_in, distinct_on_screen, rect_of, touching, wire_start
@@ -174,7 +175,7 @@ class Scene:
             rects = self._layout.rects[solids]
             sizes = np.maximum(rects[:, 2:] - rects[:, :2] + np.multiply(margin, 2), 1.5 / self._zoom)
             self._painter.setBrush(QColor(colour))
-            self._painter.drawRects([QRectF(*row) for row in np.hstack([rects[:, :2] - margin, sizes]).tolist()])
+            draw_rects(self._painter, np.hstack([rects[:, :2] - margin, sizes]))
 
     def _paint_boxes(self, solids: list[int]) -> None:
         self._painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -188,7 +189,7 @@ class Scene:
             spans = layout.segments[segments]
             segments = segments[np.abs(spans[:, 2:] - spans[:, :2]).max(1, initial=0) * self._zoom >= 2]
             segments = self._thinned(segments, layout.segments)
-        is_faint = np.array([appearance.is_faint(wire) for wire in layout.segment_wires[segments].tolist()], bool)
+        is_faint = appearance.are_faint(layout.segment_wires[segments])
         # A pen of width 0 is one device pixel wide, and many times quicker than any other.
         width = 1.0 if self._zoom * self._painter.device().devicePixelRatioF() > 1.2 else 0.0
         colour = appearance.wire_colour if self._zoom >= _CURVES_ZOOM else appearance.faint_wire_colour
@@ -196,9 +197,11 @@ class Scene:
         self._stroke(segments[~is_faint], colour, width)
 
     def _stroke(self, segments: np.ndarray, colour: str, width: float) -> None:
+        if not len(segments):
+            return
         painter, area, spans = self._painter, self._area, self._layout.segments[segments]
         is_straight = (spans[:, 0] == spans[:, 2]) | (spans[:, 1] == spans[:, 3])
-        lines = np.clip(spans[is_straight], [area.left(), area.top()] * 2, [area.right(), area.bottom()] * 2).tolist()
+        lines = np.clip(spans[is_straight], [area.left(), area.top()] * 2, [area.right(), area.bottom()] * 2)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, self._zoom >= _CURVES_ZOOM)
         painter.setPen(QPen(QColor(colour), width, c=Qt.PenCapStyle.FlatCap))
         painter.setBrush(Qt.BrushStyle.NoBrush)
@@ -206,8 +209,8 @@ class Scene:
             for span in spans[~is_straight].tolist():
                 painter.drawPath(self._curve(*span))
         else:
-            lines += spans[~is_straight].tolist()
-        painter.drawLines([QLineF(*line) for line in lines])
+            lines = np.vstack([lines, spans[~is_straight]])
+        draw_lines(painter, lines)
         if self._zoom >= _TITLES_ZOOM:
             self._paint_arrows(segments, colour)
 

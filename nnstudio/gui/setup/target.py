@@ -45,15 +45,16 @@ class TargetSection(FormSection):
             self.say(str(error), "bad")
             return
         self.remark.setText(target.description.title or target.name)
-        self._add_parameters(self, target, "setting")
+        self._add_parameters(self, target, _fields(target, "setting"))
         reset = button("Reset all", partial(self.document.edit, "Reset parameters", parameters={}))
         self.on_change(lambda: reset.setVisible(bool(self.settings.parameters)))
         self.add(self._error)
         for origin, title in _GROUPS:
-            fold = Fold(title, is_open=False, is_minor=True)
-            if keys := self._add_parameters(fold, target, origin):
-                self.add(fold)
-                self.on_change(partial(self._count_changed, fold, keys))
+            if fields := _fields(target, origin):
+                self.add(fold := Fold(title, is_open=False, is_minor=True))
+                self.on_change(partial(self._count_changed, fold, list(fields)))
+                # Closed folds hold most of the rows, and filling them all now would make the window pause.
+                self.document.jobs.later(title, partial(self._fill_fold, fold, target, fields))
         self.add(_assumptions(target), row(reset, None))
 
     def show_values(self) -> None:
@@ -65,11 +66,14 @@ class TargetSection(FormSection):
             show_message(self._error, problem)
         super().show_values()
 
-    def _add_parameters(self, fold: Fold, target: AnyTarget, origin: str) -> list[str]:
-        fields = {key: each for key, each in target.parameters_type.model_fields.items() if origin_of(each) == origin}
+    def _fill_fold(self, fold: Fold, target: AnyTarget, fields: dict[str, FieldInfo]) -> None:
+        if target is self._original:
+            self._add_parameters(fold, target, fields)
+            self.show_values()
+
+    def _add_parameters(self, fold: Fold, target: AnyTarget, fields: dict[str, FieldInfo]) -> None:
         for key, field in fields.items():
             self._add_parameter(fold, key, field, getattr(target.parameters, key))
-        return list(fields)
 
     def _add_parameter(self, fold: Fold, key: str, field: FieldInfo, original: Any) -> None:
         def value() -> Any:
@@ -130,6 +134,10 @@ class TargetSection(FormSection):
         others = {name: each for name, each in self.settings.parameters.items() if name != key}
         value = getattr(load_target(self.settings.target, others | {key: given}).parameters, key)
         self.document.edit(f"Set {key}", parameters=others if value == original else others | {key: value})
+
+
+def _fields(target: AnyTarget, origin: str) -> dict[str, FieldInfo]:
+    return {key: each for key, each in target.parameters_type.model_fields.items() if origin_of(each) == origin}
 
 
 def _assumptions(target: AnyTarget) -> Fold:

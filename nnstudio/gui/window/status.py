@@ -41,7 +41,7 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(self.progress)
         self.setContentsMargins(0, 0, 8, 0)
         self._timer = QTimer(self, interval=_POLL_MS)
-        self._timer.timeout.connect(self._show_progress)
+        self._timer.timeout.connect(self._advance_bar)
         document.changed.connect(self._show_results)
         document.jobs.changed.connect(self._show_progress)
         self._show_results()
@@ -84,10 +84,15 @@ class StatusBar(QStatusBar):
         self.stage.setText(status[0] if status else "")
         if status is None:
             self._timer.stop()
-            return
-        self.progress.setValue(round(100 * status[1]))
-        if not self._timer.isActive():
+            self.progress.setValue(0)
+        elif not self._timer.isActive():
             self._timer.start()
+
+    def _advance_bar(self) -> None:
+        """Only on the timer: a new value repaints the window at once, even halfway through an update."""
+        self._show_progress()
+        if status := self._document.jobs.status:
+            self.progress.setValue(round(100 * status[1]))
 
 
 def _show(widget: ElidedLabel, text: str, is_current: bool) -> None:
