@@ -130,7 +130,7 @@ class Document:
             self._saved = settings if is_saved else None
             if saved_run:
                 self.pinned = (*(each for each in self.pinned if each.name != saved_run.name), saved_run)
-                self._wants_drift = bool(saved_run.sqnr_db)
+                self._wants_drift = bool(saved_run.sqnr_db and saved_run.summary.get("target"))
             self.opened.emit()
             self._take_loaded(result)
 

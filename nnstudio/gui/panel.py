@@ -104,6 +104,8 @@ class Panel(QWidget):
         self.stale_mark.setText(self.stale_message())
 
     def showEvent(self, event: QShowEvent) -> None:
+        if self.png_button.hasFocus() or self.csv_button.hasFocus():
+            self.setFocus()  # Qt hands a new tab's focus to its first button, which then looks chosen
         drawn = self._drawn
         self.update_view()
         if drawn is self._drawn:

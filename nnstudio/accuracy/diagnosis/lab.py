@@ -61,8 +61,8 @@ class Blame:
         self, cause: str, layer: str | None, message: str, evidence: str = "", remedies: Sequence[Remedy] = ()
     ) -> Finding:
         tried = (
-            f"Outputs: {in_db(self.total)} now, {in_db(self.alone)} with this cause alone, "
-            f"{in_db(self.mended)} without it."
+            f"Outputs, as a mean over their channels on a few samples: {in_db(self.total)} now, "
+            f"{in_db(self.alone)} with this cause alone, {in_db(self.mended)} without it."
         )
         severity: Severity = "problem" if self.is_alarming else "note"
         evidence = f"{evidence} {tried}".strip()

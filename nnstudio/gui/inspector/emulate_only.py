@@ -18,10 +18,8 @@ class EmulateOnlySection(SubjectSection):
         buttons = row()
         if layers := self._layers():
             tip = "Simulate with these layers on the accelerator and all others in float32"
-            self.only_button = button(
-                f"Emulate only {plural(len(layers), 'layer')}", lambda: self._emulate(layers), tip
-            )
-            buttons.addWidget(self.only_button)
+            only = button(f"Emulate only {plural(len(layers), 'layer')}", lambda: self._emulate(layers), tip)
+            buttons.addWidget(only)
         if self.results():
             self.say("Only part of the network is being emulated.", "warning")
             buttons.addWidget(button("Emulate all", lambda: self._emulate([])))

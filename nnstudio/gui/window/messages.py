@@ -72,7 +72,9 @@ class Messages(QWidget):
             self.problem.say(f"The size of {names} is open. Fill it in under Inputs, in Setup, to compile.", "warning")
         else:
             remedies = problem.remedies if isinstance(problem, DoesNotFit) else ()
-            actions = [(_caption(each), partial(document.edit, _caption(each), **each.changes)) for each in remedies]
+            actions: list[Action] = [
+                (_caption(each), partial(document.edit, _caption(each), **each.changes)) for each in remedies
+            ]
             if document.settings and document.settings.mapping:
                 actions.append(("Search again", partial(document.edit, "Drop the saved mapping", mapping=None)))
             if plan and plan.refused:

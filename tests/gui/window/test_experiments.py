@@ -1,6 +1,7 @@
 from PySide6.QtCore import Qt
 
 from nnstudio.gui.inspector.emulate_only import EmulateOnlySection
+from tests.gui.window.clicks import click_in
 from tests.models import conv_chain
 
 
@@ -19,7 +20,7 @@ def test_a_selection_alone_can_be_emulated(studio, qtbot, settle, tmp_path):
     studio.document.open([conv_chain(tmp_path / "m.onnx")])
     settle(studio.document)
     studio.document.select(["relu2"])
-    qtbot.mouseClick(studio.inspector.section(EmulateOnlySection).only_button, Qt.MouseButton.LeftButton)
+    click_in(qtbot, studio.inspector.section(EmulateOnlySection), "Emulate only")
     settle(studio.document)
     assert "1 layer only" in studio.status.drift.text()
 
