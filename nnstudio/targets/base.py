@@ -35,8 +35,8 @@ class KnownError(Frozen):
     against: str = "published figures"
 
     def __str__(self) -> str:
-        scope = f"{plural(self.networks, 'network')} against {self.against}"
-        return f"typically {self.typical:.2f}×, at worst {self.worst:.2f}×, on {scope} left out of the fit"
+        scope = f"{self.against} that were left out of the fit ({plural(self.networks, 'network')})"
+        return f"typically {self.typical:.2f}×, at worst {self.worst:.2f}×, against {scope}"
 
 
 class Description(Frozen):
