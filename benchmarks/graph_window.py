@@ -9,6 +9,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -82,6 +83,7 @@ def settle(studio: "Studio") -> tuple[float, float]:
 
 def start() -> tuple["Studio", Figures]:
     shell = show_shell(lambda _: None)
+    sys.excepthook = sys.__excepthook__  # the window's own would hide a failure in a message
     paints = Paints(shell)
     run_until(lambda: paints.count)
     figures = {"shown_at": time.time(), "heavy_modules": paints.heavy_modules}
@@ -140,24 +142,19 @@ def frames(studio: "Studio") -> Figures:
 
 
 def crop(studio: "Studio") -> Figures:
-    """Ends the model at each of several convolutions, and waits for the new estimate."""
+    """Ends the model at each of several convolutions, with the rest of that cut, and waits for the new estimate."""
+    from nnstudio.graph.crop import partition
+
     document, times_s = studio.document, []
-    assert document.graph
-    convolutions = [node for node in document.graph.nodes if node.op == "Conv"]
-    whole = document.run
-
-    def is_refreshed() -> bool:
-        return bool(document.problem or (document.run is not whole and not document.run_is_stale))
-
+    graph = document.graph
+    assert graph
+    convolutions = [node for node in graph.nodes if node.op == "Conv"]
     for node in convolutions[len(convolutions) // 2 :: 5]:
-        document.select([node.id])
-        settle(studio)
-        whole = document.run
-        refresh_s, _ = timed(studio.graph.crop_actions[1].trigger, is_refreshed)
-        if not document.problem:
-            times_s.append(refresh_s)
-        document.undo()
-        settle(studio)
+        ends = (*node.outputs, *partition(graph, (), node.outputs).missing_ends)
+        QTimer.singleShot(0, partial(document.edit, "End here", outputs=ends))
+        times_s.append(settle(studio)[0])
+        if document.run is None or document.run_is_stale:
+            raise SystemExit(f"The crop at {node.id} has no estimate: {document.problem}")
     return {"refresh_s": statistics.median(times_s), "slow_refresh_s": max(times_s)}
 
 
