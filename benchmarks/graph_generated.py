@@ -10,7 +10,8 @@ _NODES_PER_BLOCK, _BLOCKS_PER_STAGE, _CHANNELS = 5, 50, 4
 
 
 def write_generated(path: Path, node_count: int, is_named: bool = True) -> Path:
-    nodes, weights, trunk = [], [], "input"
+    nodes: list[onnx.NodeProto] = []
+    weights, trunk = [], "input"
 
     def add(op: str, name: str, *inputs: str) -> str:
         output = f"{name}_output" if is_named else f"t{len(nodes)}"
