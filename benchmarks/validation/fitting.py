@@ -7,7 +7,7 @@ from functools import cache
 
 from benchmarks.validation.published import Constants, Figure, Prediction, predict, program_of, timing_of
 from nnstudio.compiler.program import Program
-from nnstudio.pipeline.fitting_solver import Prior, fit_constants
+from nnstudio.pipeline.timings.solver import Prior, fit_constants
 
 
 @dataclass(frozen=True)

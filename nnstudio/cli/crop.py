@@ -7,7 +7,7 @@ import click
 from nnstudio.cli import options
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.compiler.plan import crop
-from nnstudio.pipeline.crop_export import export_crop
+from nnstudio.pipeline.export.cropped import export_crop
 from nnstudio.pipeline.steps import load
 from nnstudio.report import summary
 from nnstudio.targets.catalog import load_target

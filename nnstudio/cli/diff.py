@@ -5,7 +5,7 @@ import click
 
 from nnstudio.cli import options
 from nnstudio.cli.terminal import progress_bar
-from nnstudio.pipeline.board import compare_board, program_if_chosen
+from nnstudio.pipeline.board.compare import compare_board, program_if_chosen
 from nnstudio.report import summary
 from nnstudio.report.board import board_report, board_text, write_board, write_board_page
 

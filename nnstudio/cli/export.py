@@ -7,8 +7,8 @@ import click
 from nnstudio.cli import options
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.errors import InputError
-from nnstudio.pipeline.emulated_export import EMULATED_FILE, export_emulated
-from nnstudio.pipeline.handoff import describe, export_handoff
+from nnstudio.pipeline.export.emulated import EMULATED_FILE, export_emulated
+from nnstudio.pipeline.export.handoff import describe, export_handoff
 from nnstudio.pipeline.steps import compile_run
 from nnstudio.report import summary
 

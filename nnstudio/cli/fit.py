@@ -6,9 +6,9 @@ import click
 from nnstudio.cli import options
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.errors import InputError
-from nnstudio.pipeline.fitting import fit_target
-from nnstudio.pipeline.fitting_cases import Evidence, layer_evidence, network_evidence
 from nnstudio.pipeline.steps import compile_run
+from nnstudio.pipeline.timings.cases import Evidence, layer_evidence, network_evidence
+from nnstudio.pipeline.timings.fit import fit_target
 from nnstudio.progress import Progress
 from nnstudio.report import summary
 from nnstudio.report.timings_fit import constants_table, fit_lines, fit_summary

@@ -8,8 +8,8 @@ from nnstudio.cli import options
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.compiler.plan import make_plan
 from nnstudio.errors import InputError
-from nnstudio.pipeline.ranking import rank_mappings
 from nnstudio.pipeline.steps import load
+from nnstudio.pipeline.timings.ranking import rank_mappings
 from nnstudio.project import PROJECT_FILE
 from nnstudio.report import summary
 from nnstudio.report.timings import ranking_line, ranking_table

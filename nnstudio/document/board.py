@@ -4,9 +4,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nnstudio.accuracy.board.matching import MatchedDump
+from nnstudio.accuracy.matching.match import MatchedDump
 from nnstudio.errors import NNStudioError
-from nnstudio.pipeline.board import Board, BoardRow, NothingMatches, compare_board, write_reproducer
+from nnstudio.pipeline.board.compare import Board, BoardRow, NothingMatches, compare_board, write_reproducer
 from nnstudio.settings import DRIFT_FIELDS, DUMP_FIELDS, GRAPH_FIELDS, SAMPLE_FIELDS
 
 if TYPE_CHECKING:

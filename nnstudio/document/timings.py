@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nnstudio.compiler.program import Program
-from nnstudio.data.timings import read_timings
-from nnstudio.pipeline.imported_timings import import_timings
+from nnstudio.data.timings.read import read_timings
 from nnstudio.pipeline.measuring.measurement import Measurement
+from nnstudio.pipeline.timings.imported import import_timings
 
 if TYPE_CHECKING:
     from nnstudio.document.document import Document

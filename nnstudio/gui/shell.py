@@ -1,6 +1,7 @@
 """The bare window, which is on screen before the slow imports begin."""
 
 import gc
+import sys
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -77,6 +78,7 @@ class Shell(QMainWindow):
     def complain(self, error: BaseException) -> None:
         """For whatever escapes from a handler, which Qt would only print."""
         failure = as_user_error(error if isinstance(error, Exception) else RuntimeError(error))
+        print(failure, file=sys.stderr)
         if self.studio:
             # Later, since a banner cannot be shown from inside the paint that may have failed.
             QTimer.singleShot(0, self, partial(self.studio.messages.complain, failure))

@@ -11,11 +11,11 @@ from nnstudio.compiler.compile import compile_plan
 from nnstudio.compiler.plan import make_plan
 from nnstudio.compiler.program import Plan, Program
 from nnstudio.data.samples import load_samples
-from nnstudio.data.timings import Timings, read_timings
+from nnstudio.data.timings.read import Timings, read_timings
 from nnstudio.graph.ir import Graph
 from nnstudio.graph.load import load_graph
-from nnstudio.pipeline.imported_timings import import_timings
 from nnstudio.pipeline.run import Run
+from nnstudio.pipeline.timings.imported import import_timings
 from nnstudio.progress import Progress
 from nnstudio.settings import Settings
 from nnstudio.simulator.notes import compile_notes

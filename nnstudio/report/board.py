@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nnstudio.files import write_atomically
-from nnstudio.pipeline.board import Board, write_reproducer
+from nnstudio.pipeline.board.compare import Board, write_reproducer
 from nnstudio.progress import Progress
 from nnstudio.project import PROJECT_FILE, REPORT_FILE, write_project
 from nnstudio.report.board_matches import matches_table

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import asdict
 
-from nnstudio.accuracy.board.matching import Match, MatchedDump
+from nnstudio.accuracy.matching.match import Match, MatchedDump
 from nnstudio.report.table import Column, Table
 
 _COLUMNS = (

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nnstudio.compiler.mapping_file import write_mapping
 from nnstudio.files import write_atomically
-from nnstudio.pipeline.board_reproducer import REPRODUCER_FILES
+from nnstudio.pipeline.board.reproducer import REPRODUCER_FILES
 from nnstudio.pipeline.run import Run
 from nnstudio.project import PROJECT_FILE, REPORT_FILE, write_project
 from nnstudio.report.page import PAGE_FILE, write_page

@@ -3,9 +3,9 @@
 from statistics import median
 from typing import Any
 
-from nnstudio.pipeline.imported_timings import spans_of
-from nnstudio.pipeline.ranking import Ranking
 from nnstudio.pipeline.run import Run
+from nnstudio.pipeline.timings.imported import spans_of
+from nnstudio.pipeline.timings.ranking import Ranking
 from nnstudio.report.table import Column, Row, Table
 from nnstudio.units import UNKNOWN, format_fps, format_time
 

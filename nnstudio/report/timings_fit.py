@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from nnstudio.pipeline.fitting import FEWEST_LAYERS, FEWEST_NETWORKS, Fit, Miss, scope_of
+from nnstudio.pipeline.timings.fit import FEWEST_LAYERS, FEWEST_NETWORKS, Fit, Miss, scope_of
 from nnstudio.report.table import Column, Table
 
 

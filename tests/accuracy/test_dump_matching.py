@@ -3,7 +3,7 @@ from urllib.parse import quote
 import numpy as np
 import pytest
 
-from nnstudio.accuracy.board.matching import match_dump
+from nnstudio.accuracy.matching.match import match_dump
 from nnstudio.errors import InputError
 from nnstudio.pipeline.steps import load
 from nnstudio.progress import Progress

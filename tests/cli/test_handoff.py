@@ -7,8 +7,8 @@ import onnx
 import pytest
 
 from nnstudio.compiler.plan import make_workload
-from nnstudio.pipeline.emulated_export import export_emulated
-from nnstudio.pipeline.handoff import export_handoff
+from nnstudio.pipeline.export.emulated import export_emulated
+from nnstudio.pipeline.export.handoff import export_handoff
 from nnstudio.pipeline.vendor_files import read_vendor_text, with_reading
 from nnstudio.progress import Progress
 from nnstudio.settings import Settings

@@ -6,7 +6,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from nnstudio.data.ort_profile import parse_ort_profile
+from nnstudio.data.timings.ort_profile import parse_ort_profile
 from nnstudio.pipeline.measuring import device
 from tests.models import conv_chain, detector
 

@@ -1,8 +1,8 @@
 import pytest
 
-from nnstudio.data.labels import find_labels
-from nnstudio.data.labels_classes import class_names, class_numbers
-from nnstudio.data.labels_yolo import read_yolo
+from nnstudio.data.labels.classes import class_names, class_numbers
+from nnstudio.data.labels.read import find_labels
+from nnstudio.data.labels.yolo import read_yolo
 from nnstudio.errors import InputError
 from nnstudio.settings import Settings
 

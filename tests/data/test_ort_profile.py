@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from nnstudio.data.ort_profile import Event, parse_ort_profile
+from nnstudio.data.timings.ort_profile import Event, parse_ort_profile
 from nnstudio.errors import InputError
 
 

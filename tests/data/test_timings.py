@@ -1,6 +1,6 @@
 import pytest
 
-from nnstudio.data.timings import parse_timings
+from nnstudio.data.timings.read import parse_timings
 from nnstudio.errors import InputError
 
 MATHWORKS = """### Notice: The layer 'prob' is implemented in software.

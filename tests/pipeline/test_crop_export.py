@@ -2,7 +2,7 @@ import numpy as np
 import onnx
 import pytest
 
-from nnstudio.pipeline.crop_export import export_crop
+from nnstudio.pipeline.export.cropped import export_crop
 from nnstudio.progress import Progress
 from nnstudio.settings import Settings
 from tests.models import noise, random_cnn, residual, run_onnx

@@ -3,7 +3,7 @@ import onnx
 import pytest
 
 from nnstudio.accuracy.network import EXACT
-from nnstudio.pipeline.emulated_export import export_emulated
+from nnstudio.pipeline.export.emulated import export_emulated
 from nnstudio.progress import Progress
 from nnstudio.targets.catalog import target_names
 from tests.models import conv_chain, random_cnn, run_onnx

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nnstudio.accuracy.board.matching import Match
 from nnstudio.accuracy.board.replay import Replay
+from nnstudio.accuracy.matching.match import Match
 
 _LEAST_CORRELATION = 0.9
 

@@ -9,8 +9,8 @@ import numpy as np
 from nnstudio.accuracy.metrics.box_layouts import BoxLayout
 from nnstudio.accuracy.metrics.boxes import Boxes, average_precisions, suppress
 from nnstudio.accuracy.metrics.task import Compared, Frame, Metric, Outputs, Task, class_name
-from nnstudio.data.labels_classes import require_class
-from nnstudio.data.labels_yolo import read_yolo
+from nnstudio.data.labels.classes import require_class
+from nnstudio.data.labels.yolo import read_yolo
 from nnstudio.settings import Settings
 from nnstudio.units import format_names
 

@@ -11,7 +11,7 @@ from nnstudio.accuracy.metrics.task import Compared, Frame, Metric, Outputs, Tas
 from nnstudio.accuracy.metrics.user_metric import MetricSample, UserMetric
 from nnstudio.accuracy.network import Network, Recipe, Values
 from nnstudio.data.images import image_input, picture_size
-from nnstudio.data.labels import find_labels
+from nnstudio.data.labels.read import find_labels
 from nnstudio.data.samples import Sample, Samples
 from nnstudio.graph.ir import Tensor
 from nnstudio.parallel import in_order

@@ -9,7 +9,7 @@ import numpy as np
 
 from nnstudio.accuracy.metrics.task import Compared, Frame, Metric, Outputs, Task, are_shares, are_whole, class_name
 from nnstudio.data.images import read_class_map
-from nnstudio.data.labels_classes import require_class
+from nnstudio.data.labels.classes import require_class
 from nnstudio.units import format_names
 
 IGNORED = -1  # padding, a label's "void", or a value that is not a number

@@ -8,8 +8,8 @@ from nnstudio.accuracy.metrics.classes import recognise_classes
 from nnstudio.accuracy.metrics.detection import Detection
 from nnstudio.accuracy.metrics.masks import recognise_masks
 from nnstudio.accuracy.metrics.task import Outputs, Task
-from nnstudio.data.labels import Labels
-from nnstudio.data.labels_classes import class_names, class_numbers
+from nnstudio.data.labels.classes import class_names, class_numbers
+from nnstudio.data.labels.read import Labels
 from nnstudio.errors import InputError
 from nnstudio.settings import Settings
 from nnstudio.units import format_names, format_shape

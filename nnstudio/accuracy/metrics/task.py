@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from nnstudio.data.labels import Kind
+from nnstudio.data.labels.read import Kind
 
 P = TypeVar("P")
 Outputs = Mapping[str, np.ndarray]

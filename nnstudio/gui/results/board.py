@@ -8,7 +8,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMenu, QPushButton, QScrollArea
 
-from nnstudio.accuracy.board.matching import MatchedDump
+from nnstudio.accuracy.matching.match import MatchedDump
 from nnstudio.data.dumps.entries import SUFFIXES
 from nnstudio.document.document import Document, Selection
 from nnstudio.gui import file_dialogs
@@ -18,7 +18,7 @@ from nnstudio.gui.results.board_pictures import save_board_drift_picture
 from nnstudio.gui.results.invitation import Invitation
 from nnstudio.gui.table_view import TableView
 from nnstudio.gui.widgets import Action, Banner, Choice, ElidedLabel, clear_layout, column, icon_button, label, surface
-from nnstudio.pipeline.board import Board, NothingMatches
+from nnstudio.pipeline.board.compare import Board, NothingMatches
 from nnstudio.report.board_matches import matches_summary, matches_table
 from nnstudio.report.table import Row, Table
 

@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from nnstudio.accuracy.board.matching import Match
+from nnstudio.accuracy.matching.match import Match
 from nnstudio.document.document import Document
 from nnstudio.errors import InputError
 from nnstudio.gui.widgets import Choice, ElidedLabel, label, row

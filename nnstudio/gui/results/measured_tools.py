@@ -7,19 +7,19 @@ from pathlib import Path
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QMenu, QPushButton, QWidget
 
-from nnstudio.data.timings import parse_timings, read_timings
+from nnstudio.data.timings.read import parse_timings, read_timings
 from nnstudio.document.document import Document
 from nnstudio.errors import InputError, NNStudioError
 from nnstudio.files import write_atomically
 from nnstudio.gui import file_dialogs
 from nnstudio.gui.results.measured_tools_dialog import ResultDialog
 from nnstudio.gui.widgets import Action, button, plain_tooltip, row
-from nnstudio.pipeline.fitting import Fit, fit_target
-from nnstudio.pipeline.fitting_cases import layer_evidence, network_evidence
-from nnstudio.pipeline.imported_timings import import_timings
 from nnstudio.pipeline.measuring.measurement import Measurement
-from nnstudio.pipeline.ranking import Ranking, rank_mappings
 from nnstudio.pipeline.run import Run
+from nnstudio.pipeline.timings.cases import layer_evidence, network_evidence
+from nnstudio.pipeline.timings.fit import Fit, fit_target
+from nnstudio.pipeline.timings.imported import import_timings
+from nnstudio.pipeline.timings.ranking import Ranking, rank_mappings
 from nnstudio.report.table import Table
 from nnstudio.report.timings import ranking_line, ranking_table
 from nnstudio.report.timings_fit import constants_table, fit_lines

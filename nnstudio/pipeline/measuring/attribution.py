@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from nnstudio.data.ort_profile import Event
+from nnstudio.data.timings.ort_profile import Event
 from nnstudio.graph.ir import Graph, Node
 from nnstudio.graph.layer import Layer
 from nnstudio.pipeline.measuring.measurement import Measurement

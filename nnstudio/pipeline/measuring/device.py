@@ -8,8 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from nnstudio.accuracy.scores import Score, score
-from nnstudio.data.ort_profile import Event, parse_ort_profile
 from nnstudio.data.samples import Feeds, Samples
+from nnstudio.data.timings.ort_profile import Event, parse_ort_profile
 from nnstudio.graph.extract import HALF_TYPES, extract
 from nnstudio.graph.ir import Graph
 from nnstudio.graph.layer import Layer

@@ -1,7 +1,7 @@
 import onnx
 import pytest
 
-from nnstudio.data.ort_profile import Event
+from nnstudio.data.timings.ort_profile import Event
 from nnstudio.pipeline.measuring.attribution import attribute
 from tests.models import Builder, conv_chain, residual
 from tests.runs import planned

@@ -12,7 +12,7 @@ from nnstudio.progress import Progress
 from nnstudio.units import format_shape
 
 if TYPE_CHECKING:
-    from nnstudio.pipeline.board import Board
+    from nnstudio.pipeline.board.compare import Board
 
 REPRODUCER_FILES = ("layer.onnx", "input.npz", "expected_output.npy", "board_output.npy", "README.txt")
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from nnstudio.accuracy.board.blame import Fault
 from nnstudio.accuracy.board.hunt import Hunt
-from nnstudio.accuracy.board.matching import MatchedDump
+from nnstudio.accuracy.matching.match import MatchedDump
 from nnstudio.data.samples import Samples
 from nnstudio.findings import Finding, Severity
 from nnstudio.graph.layer import Layer

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from nnstudio.accuracy.board.decoding_fits import CLEARLY, GOOD_MISFIT, Fits
-from nnstudio.accuracy.board.names import Names, Naming
+from nnstudio.accuracy.matching.fits import CLEARLY, GOOD_MISFIT, Fits
+from nnstudio.accuracy.matching.names import Names, Naming
 from nnstudio.data.dumps.entries import Entry
 from nnstudio.progress import Progress
 from nnstudio.units import format_shape

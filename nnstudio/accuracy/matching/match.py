@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from nnstudio.accuracy.board.decoding_fits import FAIR_MISFIT, GOOD_MISFIT, Fit, Fits
-from nnstudio.accuracy.board.decoding_scale import fit_scale
-from nnstudio.accuracy.board.matching_fused import follow_fusions
-from nnstudio.accuracy.board.matching_names import Claim, match_names
-from nnstudio.accuracy.board.matching_values import match_values
+from nnstudio.accuracy.matching.by_name import Claim, match_names
+from nnstudio.accuracy.matching.by_value import match_values
+from nnstudio.accuracy.matching.fits import FAIR_MISFIT, GOOD_MISFIT, Fit, Fits
+from nnstudio.accuracy.matching.fused import follow_fusions
+from nnstudio.accuracy.matching.scale import fit_scale
 from nnstudio.data.dumps.entries import Entry, read_entries
 from nnstudio.errors import InputError, suggest
 from nnstudio.graph.ir import Graph

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnstudio.accuracy.board.decoding import AS_MODEL, COMMON_TYPES, Reading, Shape, readings, types_of
+from nnstudio.accuracy.matching.decoding import AS_MODEL, COMMON_TYPES, Reading, Shape, readings, types_of
 from nnstudio.data.dumps.entries import Entry
 from nnstudio.graph.ir import Graph
 from nnstudio.progress import Progress

@@ -7,8 +7,8 @@ from statistics import median
 
 from nnstudio.compiler.program import Program
 from nnstudio.compiler.search import map_plan
-from nnstudio.pipeline.fitting_cases import Case, Evidence, Figure
-from nnstudio.pipeline.fitting_solver import Prior, fit_constants
+from nnstudio.pipeline.timings.cases import Case, Evidence, Figure
+from nnstudio.pipeline.timings.solver import Prior, fit_constants
 from nnstudio.progress import Progress
 from nnstudio.targets.base import AnyTarget, KnownError
 from nnstudio.targets.catalog import load_target

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nnstudio.accuracy.board.inputs import likeness
-from nnstudio.accuracy.board.matching import MatchedDump, match_dump
 from nnstudio.accuracy.board.replay import Replay
+from nnstudio.accuracy.matching.match import MatchedDump, match_dump
 from nnstudio.accuracy.network import Values
 from nnstudio.data.samples import Feeds, Samples
 from nnstudio.errors import InputError

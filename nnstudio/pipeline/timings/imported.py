@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from nnstudio.compiler.program import Program
-from nnstudio.data.timings import Timings
+from nnstudio.data.timings.read import Timings
 from nnstudio.errors import InputError
-from nnstudio.pipeline.imported_timings_matching import match_by_name, match_by_order
 from nnstudio.pipeline.measuring.attribution import attribute
 from nnstudio.pipeline.measuring.measurement import Measurement
+from nnstudio.pipeline.timings.matching import match_by_name, match_by_order
 from nnstudio.targets.timing import Timing
 from nnstudio.units import format_names, plural
 

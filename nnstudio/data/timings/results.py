@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nnstudio.data.sheet import Line, column_key, read_sheet
-from nnstudio.data.timings_columns import Duration, durations, fps_column, rates, time_column
+from nnstudio.data.timings.columns import Duration, durations, fps_column, rates, time_column
 from nnstudio.errors import InputError
 
 MODEL_COLUMNS = ("model", "project", "network", "model_file", "model_name", "file")

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from nnstudio.data.ort_profile import Event, parse_ort_profile
 from nnstudio.data.sheet import column_key, parse_sheet
-from nnstudio.data.timings_columns import Duration, durations, time_column
+from nnstudio.data.timings.columns import Duration, durations, time_column
+from nnstudio.data.timings.ort_profile import Event, parse_ort_profile
 from nnstudio.errors import InputError
 from nnstudio.files import read_text
 

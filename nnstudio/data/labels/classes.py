@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 
-from nnstudio.data.labels import NAMES_FILE, Labels
+from nnstudio.data.labels.read import NAMES_FILE, Labels
 from nnstudio.data.sheet import column_key
 from nnstudio.errors import InputError, suggest
 from nnstudio.files import read_text

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 
-from nnstudio.accuracy.board.decoding_fits import CLEARLY, FAIR_MISFIT, GOOD_MISFIT, Fits
-from nnstudio.accuracy.board.matching_names import Claim
+from nnstudio.accuracy.matching.by_name import Claim
+from nnstudio.accuracy.matching.fits import CLEARLY, FAIR_MISFIT, GOOD_MISFIT, Fits
 from nnstudio.data.dumps.entries import Entry
 from nnstudio.graph.operators import Kind, kind_of
 

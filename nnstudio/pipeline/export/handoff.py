@@ -11,7 +11,7 @@ from pathlib import Path
 from nnstudio.errors import InputError
 from nnstudio.files import read_text, reading, refuse_to_overwrite, replacing, safe_file_name, write_atomically
 from nnstudio.graph.crop import Partition, partition
-from nnstudio.pipeline.crop_export import export_crop
+from nnstudio.pipeline.export.cropped import export_crop
 from nnstudio.pipeline.run import Run
 from nnstudio.progress import Progress
 from nnstudio.targets.vendor import HandoffRequest

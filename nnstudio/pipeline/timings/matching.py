@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 
 from nnstudio.data.sheet import column_key
-from nnstudio.data.timings import TimedRow
+from nnstudio.data.timings.read import TimedRow
 from nnstudio.graph.layer import Layer
 from nnstudio.graph.operators import Kind
 

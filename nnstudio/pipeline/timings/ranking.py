@@ -8,7 +8,7 @@ from statistics import median
 from nnstudio.compiler.mapping_file import read_mapping
 from nnstudio.compiler.program import Plan
 from nnstudio.compiler.search import map_plan
-from nnstudio.data.timings_results import MAPPING_COLUMNS, read_results
+from nnstudio.data.timings.results import MAPPING_COLUMNS, read_results
 from nnstudio.errors import InputError, suggest
 from nnstudio.progress import Progress
 from nnstudio.settings import Settings

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from nnstudio.compiler.program import Program
-from nnstudio.data.timings import read_timings
-from nnstudio.data.timings_results import MODEL_COLUMNS, Result, read_results
+from nnstudio.data.timings.read import read_timings
+from nnstudio.data.timings.results import MODEL_COLUMNS, Result, read_results
 from nnstudio.errors import InputError, NNStudioError
-from nnstudio.pipeline.imported_timings import Span, clock_mismatch, spans_of
 from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.steps import compile_run
+from nnstudio.pipeline.timings.imported import Span, clock_mismatch, spans_of
 from nnstudio.progress import Progress
 from nnstudio.project import open_settings
 from nnstudio.settings import COMPILE_FIELDS, Settings

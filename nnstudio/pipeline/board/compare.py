@@ -11,10 +11,10 @@ from nnstudio.accuracy.board.blame import Fault, blame
 from nnstudio.accuracy.board.checks import Check
 from nnstudio.accuracy.board.hunt import Hunt, hunt
 from nnstudio.accuracy.board.inputs import dumped_input_difference, unseen_input_difference
-from nnstudio.accuracy.board.matching import MatchedDump
 from nnstudio.accuracy.board.replay import Replay
 from nnstudio.accuracy.board.rescale import refitted
 from nnstudio.accuracy.drift import measure_drift
+from nnstudio.accuracy.matching.match import MatchedDump
 from nnstudio.accuracy.network import Values
 from nnstudio.accuracy.scores import Score, score
 from nnstudio.compiler.fuse import fuse, fuse_everything
@@ -24,9 +24,9 @@ from nnstudio.errors import InputError
 from nnstudio.findings import Finding
 from nnstudio.graph.ir import Graph
 from nnstudio.graph.layer import Layer
-from nnstudio.pipeline import board_findings as say
-from nnstudio.pipeline.board_reproducer import write_reproducer
-from nnstudio.pipeline.board_sample import Aligned, align
+from nnstudio.pipeline.board import findings as say
+from nnstudio.pipeline.board.reproducer import write_reproducer
+from nnstudio.pipeline.board.sample import Aligned, align
 from nnstudio.pipeline.steps import compile_run, load
 from nnstudio.progress import Progress
 from nnstudio.project import is_project, project_behind

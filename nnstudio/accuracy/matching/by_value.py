@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from nnstudio.accuracy.board.decoding_fits import FAIR_MISFIT, GOOD_MISFIT, Fits
-from nnstudio.accuracy.board.matching_names import Claim
+from nnstudio.accuracy.matching.by_name import Claim
+from nnstudio.accuracy.matching.fits import FAIR_MISFIT, GOOD_MISFIT, Fits
 from nnstudio.data.dumps.entries import Entry
 from nnstudio.progress import Progress
 

@@ -1,0 +1,1 @@
+"""What the samples truly show: classes, boxes and masks."""

@@ -1,0 +1,1 @@
+"""Times that were measured elsewhere, as their files hold them."""

@@ -1,0 +1,1 @@
+"""A board's dump against the CPU, from Settings to a Board."""
