@@ -13,6 +13,7 @@ from onnx import TensorProto, helper, numpy_helper, shape_inference
 from nnstudio.errors import InputError
 from nnstudio.graph.folding import evaluate
 from nnstudio.graph.ir import Constant, Node, Tensor, bodies, tensor_of
+from nnstudio.graph.operators import is_random
 from nnstudio.graph.repair import NodeFactory, defined_names, rename_declarations, rename_tensors, sort_nodes
 from nnstudio.graph.weights import known_constant, sparse_constant, stored_constant
 from nnstudio.limits import MAX_DECLARED_ELEMENTS, MAX_RANK
@@ -21,9 +22,6 @@ from nnstudio.units import format_shape
 
 _SMALL_ELEMENTS = 256
 _PROBE_ELEMENTS = 2**24
-_RANDOM_OPS = frozenset(
-    {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
-)
 # Exports must keep quantized weights as they are, and a loop may never end.
 _NEVER_EVALUATED = frozenset({"DequantizeLinear", "Loop", "If", "Scan"})
 
@@ -98,7 +96,7 @@ class Analysis:
                     self._add_constant(node.outputs[0], source.dtype, source.shape, self.constants[source.name])
                     return []
         self._infer(node)
-        if node.is_standard and node.op not in _RANDOM_OPS and all(name in self.constants for name in node.reads):
+        if node.is_standard and not is_random(node) and all(name in self.constants for name in node.reads):
             self._fold(node)
         else:
             self.nodes.append(node)

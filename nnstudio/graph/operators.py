@@ -67,7 +67,24 @@ _RUNTIME_QUANTIZED_KINDS = {
     "QuantizeLinear": Kind.QUANTIZE,
 }
 WEIGHTED_KINDS = (Kind.CONV, Kind.DECONV, Kind.DENSE)
-_MACS_NOT_COUNTED = frozenset({"Attention", "DFT", "DeformConv", "Einsum", "GRU", "LSTM", "RNN", "STFT"})
+_RANDOM_OPS = frozenset(
+    {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+)
+# Of the operators without a kind, those known to hold no matrix product. Any other may, a future one included.
+_WITHOUT_MACS = frozenset(
+    """
+    Acos Acosh Asin Asinh Atan Atanh Bernoulli BitCast BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor
+    BlackmanWindow Celu CenterCropPad Col2Im Compress ConcatFromSequence ConstantOfShape Cosh CumProd CumSum Expm1
+    EyeLike GlobalLpPool GridSample HammingWindow HannWindow Hardmax IsInf IsNaN Log1p LogCumSumExp LpPool
+    MaxRoiPool MaxUnpool MeanVarianceNormalization Mod Multinomial NegativeLogLikelihoodLoss NonMaxSuppression
+    NonZero OneHot Optional OptionalGetElement OptionalHasElement RMSNormalization RandomNormal RandomNormalLike
+    RandomUniform RandomUniformLike Range ReduceLogSum ReduceLogSumExp ReverseSequence RoiAlign RotaryEmbedding
+    Scatter ScatterElements ScatterND SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert
+    SequenceLength Shape Shrink Sinh Size SoftmaxCrossEntropyLoss Softsign SplitToSequence Tan TensorScatter
+    ThresholdedRelu TopK Trilu Unique Xor
+    DequantizePacked GeGLU Pack SwiGLU Unpack
+    """.split()  # noqa: SIM905
+)
 
 
 def kind_of(graph: Graph, node: Node) -> Kind:
@@ -98,10 +115,14 @@ def is_quantized(graph: Graph, node: Node) -> bool:
     return kind_of(graph, node) is Kind.QUANTIZE or node.op.startswith("QLinear") or node.op.endswith("Integer")
 
 
+def is_random(node: Node) -> bool:
+    return node.is_standard and node.op in _RANDOM_OPS
+
+
 def macs_of(graph: Graph, node: Node) -> int | None:
     """Multiply-accumulates in convolutions and matrix products; None when they cannot be counted."""
     kind = kind_of(graph, node)
-    if kind is Kind.CONTROL or node.op in _MACS_NOT_COUNTED or (kind is Kind.OTHER and not node.is_standard):
+    if kind is Kind.CONTROL or (kind is Kind.OTHER and not (node.is_standard and node.op in _WITHOUT_MACS)):
         return None
     kernel = kernel_of(graph, node) if kind in (*WEIGHTED_KINDS, Kind.MATMUL) else None
     if kernel is None:

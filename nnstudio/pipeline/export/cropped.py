@@ -8,11 +8,12 @@ import numpy as np
 
 from nnstudio.data.samples import Feeds, load_samples
 from nnstudio.errors import InputError
-from nnstudio.files import refuse_to_overwrite
+from nnstudio.files import refuse_to_overwrite, writing_together
 from nnstudio.graph.crop import Partition
 from nnstudio.graph.extract import extract
 from nnstudio.graph.ir import Graph
 from nnstudio.graph.model_file import read_model_file
+from nnstudio.graph.operators import is_random
 from nnstudio.graph.runtime import CannotRun, Session
 from nnstudio.progress import Progress
 from nnstudio.settings import Settings
@@ -36,9 +37,10 @@ def export_crop(parts: Partition, settings: Settings, folder: Path, progress: Pr
     files = {name: paths[name] for name, part in parts.parts.items() if part.nodes}
     for path in files.values():
         refuse_to_overwrite(path, graph.paths)
-    for name in progress.each("Writing models", list(files)):
-        constant_outputs = [each for each in graph.outputs if each in graph.constants and name == list(files)[-1]]
-        extract(graph, parts.parts[name].nodes, [*parts.parts[name].outputs, *constant_outputs]).save(files[name])
+    with writing_together():  # parts of two different cuts would chain wrongly
+        for name in progress.each("Writing models", list(files)):
+            constant_outputs = [each for each in graph.outputs if each in graph.constants and name == list(files)[-1]]
+            extract(graph, parts.parts[name].nodes, [*parts.parts[name].outputs, *constant_outputs]).save(files[name])
     for name in paths.keys() - files.keys():
         _remove_earlier_export(paths[name], graph)
     if graph.missing_weights:
@@ -52,11 +54,10 @@ def export_crop(parts: Partition, settings: Settings, folder: Path, progress: Pr
         return CropExport(
             files, True, f"Chained, they equal the original (measured: largest relative difference {difference:.1g})."
         )
-    return CropExport(
-        files,
-        False,
-        f"Chained, they differ from the original by {difference:.2g} of its range. Is there a random operator?",
-    )
+    if drawing := next(filter(is_random, graph.nodes), None):
+        cause = f"{drawing.op} '{drawing.id}' draws other values in every run."
+        return CropExport(files, None, f"Not checked against the original. {cause}")
+    return CropExport(files, False, f"Chained, they differ from the original by {difference:.2g} of its range.")
 
 
 def run_original(graph: Graph, settings: Settings, feeds: Feeds, progress: Progress) -> dict[str, Any]:
