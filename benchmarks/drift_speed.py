@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 
 from benchmarks.processes import NNSTUDIO, Cost, cost_of
 from nnstudio.accuracy.cache import FOLDER_VARIABLE
-from nnstudio.data.images import is_readable
+from nnstudio.data.images import reading_problem
 from nnstudio.pipeline.steps import add_drift, compile_run
 from nnstudio.progress import Progress
 from nnstudio.project import open_settings
@@ -74,7 +74,7 @@ def time_edits(model: Path, pictures: Path, cold: Cost) -> None:
 @click.argument("pictures", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--only", "parts", type=click.Choice(PARTS), multiple=True, default=PARTS)
 def main(model: Path, pictures: Path, parts: tuple[str, ...]) -> None:
-    if not (sources := sorted(filter(is_readable, pictures.iterdir()))):
+    if not (sources := sorted(each for each in pictures.iterdir() if not reading_problem(each))):
         raise click.UsageError(f"{pictures} holds no readable picture.")
     with TemporaryDirectory() as name:
         scratch = Path(name)

@@ -1,11 +1,14 @@
 """Reading text as people save it, and writing files without ever leaving half of one."""
 
 import codecs
+import errno
 import os
 import re
 import secrets
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from nnstudio.errors import InputError
@@ -17,6 +20,8 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_spared: ContextVar[tuple[Path, ...]] = ContextVar("spared", default=())
+_staged: ContextVar[dict[Path, Path] | None] = ContextVar("staged", default=None)
 
 
 def resource_path(*parts: str) -> Path:
@@ -40,10 +45,13 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def read_text(path: Path) -> str:
-    with reading(path):
-        if path.stat().st_size > MAX_TEXT_FILE_BYTES:
+    with reading(path), path.open("rb") as file:
+        # A pipe or a device has no size.
+        if (
+            path.stat().st_size > MAX_TEXT_FILE_BYTES
+            or len(data := file.read(MAX_TEXT_FILE_BYTES + 1)) > MAX_TEXT_FILE_BYTES
+        ):
             raise InputError(f"{path} is over the limit of {MAX_TEXT_FILE_BYTES >> 20} MiB for text. Check the path.")
-        data = path.read_bytes()
     return as_text(data, str(path))
 
 
@@ -51,7 +59,7 @@ def as_text(data: bytes, source: str) -> str:
     text = _decode(data)
     if "\0" in text:
         raise InputError(f"{source} is not a text file. Check the path, or save it as UTF-8 text.")
-    return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
+    return re.sub(r"(?<!\r)\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
 
 
 def _decode(data: bytes) -> str:
@@ -69,31 +77,75 @@ def _decode(data: bytes) -> str:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a scratch path beside `path`, which takes its place only when the block succeeds."""
-    scratch = path.with_name(f".{secrets.token_hex(6)}{path.suffix}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    """Yields a scratch path, which takes the place of `path`, or of the file it links to, if the block succeeds."""
+    with writing_together() as staged, _writing(path):
+        refuse_to_overwrite(path, _spared.get())
+        real = Path(os.path.realpath(path))
+        if os.path.lexists(real) and not real.is_file():
+            raise InputError(f"Cannot write {path}: it is a folder, or no ordinary file. Choose another name.")
+        if real.exists() and not os.access(real, os.W_OK):
+            raise InputError(f"Cannot write {path}: it is read-only. Allow writing to it, or choose another name.")
+        real.parent.mkdir(parents=True, exist_ok=True)
+        scratch = real.with_name(f".{secrets.token_hex(6)}{path.suffix}")
+        staged[scratch] = real
+        scratch.touch()
+        if real.exists():
+            with suppress(OSError):  # some file systems keep no permissions
+                shutil.copymode(real, scratch)
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
-        scratch.replace(path)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Free some space or choose another folder."
-        ) from None
+
+
+@contextmanager
+def writing_together() -> Iterator[dict[Path, Path]]:
+    """No file written in the block takes its place until all are complete. Yields their places by scratch path."""
+    if (staged := _staged.get()) is not None:
+        yield staged
+        return
+    staged = {}
+    token = _staged.set(staged)
+    try:
+        yield staged
+        for scratch, path in staged.items():
+            with _writing(path):
+                scratch.replace(path)
     finally:
-        with suppress(OSError):
-            scratch.unlink()
+        _staged.reset(token)
+        for scratch in staged:
+            with suppress(OSError):
+                scratch.unlink()
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        # NumPy reports a full disk without a number.
+        advice = "Free some space or choose" if error.errno in (errno.ENOSPC, errno.EDQUOT, None) else "Choose"
+        raise InputError(f"Cannot write {path}: {error.strerror or error}. {advice} another folder.") from None
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     with replacing(path) as scratch:
-        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+        # A path that is not valid Unicode may be quoted in the text.
+        scratch.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
 
 
-def refuse_to_overwrite(path: Path, protected: tuple[Path, ...]) -> None:
-    if path.exists() and any(other.exists() and path.samefile(other) for other in protected):
-        raise InputError(f"Writing {path} would overwrite the model that is open. Choose another place.")
+@contextmanager
+def sparing(inputs: Iterable[Path]) -> Iterator[None]:
+    """Within the block, writing over any of `inputs` is refused."""
+    token = _spared.set((*_spared.get(), *inputs))
+    try:
+        yield
+    finally:
+        _spared.reset(token)
+
+
+def refuse_to_overwrite(path: Path, inputs: Iterable[Path]) -> None:
+    if os.path.exists(path) and any(os.path.exists(other) and path.samefile(other) for other in inputs):
+        raise InputError(f"Writing {path} would overwrite a file that is being read. Choose another place.")
 
 
 def safe_file_name(name: str) -> str:

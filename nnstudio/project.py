@@ -40,6 +40,12 @@ def project_behind(path: Path) -> Path:
     return project if os.path.isfile(project) else path
 
 
+def require_separate(folder: Path, settings: Settings) -> None:
+    """Pictures and tables written among samples or a dump would replace some, or be read as more of them."""
+    if os.path.isdir(folder) and any(os.path.isdir(each) and folder.samefile(each) for each in settings.input_paths):
+        raise InputError(f"{folder} holds the samples, labels or dump that are being read. Write to another folder.")
+
+
 def open_settings(paths: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> Settings:
     """Settings for some models or for one project, with `overrides` on top."""
     overrides, paths = dict(overrides or {}), [project_behind(path) for path in paths]
@@ -72,14 +78,14 @@ def read_project(path: Path | str) -> Settings:
     settings = validated(Settings, read_versioned(path, "project", FORMAT_VERSION), path.name)
 
     def anchored(stored: Path) -> str:
-        return os.path.normpath(path.absolute().parent / Path(str(stored).replace("\\", "/")).expanduser())
+        return os.path.normpath(path.absolute().parent / os.path.expanduser(str(stored).replace("\\", "/")))
 
     return settings.changed(**_map_paths(settings, anchored))
 
 
 def write_project(settings: Settings, path: Path | str) -> None:
     path = Path(path)
-    refuse_to_overwrite(path, settings.models)
+    refuse_to_overwrite(path, settings.input_paths)
 
     def relative(target: Path) -> str:
         try:

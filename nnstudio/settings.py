@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from nnstudio.units import parse_channels, parse_numbers, parse_shape
 from nnstudio.validation import Frozen, validated
@@ -21,12 +21,22 @@ def _keyed(value: Any) -> Any:
     return value if isinstance(value, dict) else {ANY: value}
 
 
+def _possible_path(path: Path) -> Path:
+    if "\0" in str(path):
+        raise ValueError("no path can hold a null character")
+    return path
+
+
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
 Shape = Annotated[tuple[Annotated[int, Field(ge=1, lt=2**40)], ...], _typed(parse_shape)]
-Channels = Annotated[tuple[Annotated[int, Field(ge=0)], ...], _typed(parse_channels)]
+_AS_A_SET = AfterValidator(lambda values: tuple(sorted(set(values))))
+Channels = Annotated[tuple[Annotated[int, Field(ge=0)], ...], _typed(parse_channels), _AS_A_SET]
 Numbers = Annotated[tuple[float, ...], _typed(parse_numbers), Field(min_length=1)]
 Names = Annotated[tuple[str, ...], _typed(lambda text: [name.strip() for name in text.split(",") if name.strip()])]
-Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)]
+Location = Annotated[Path, AfterValidator(_possible_path)]
+Paths = Annotated[
+    tuple[Location, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)
+]
 Stored = Literal["float32", "float16", "bfloat16", "float64", "uint8", "int8", "uint16", "int16", "int32", "int64"]
 Layout = Literal["as-model", "channel-last", "channel-first"]
 _SPELLINGS = {"nhwc": "channel-last", "nchw": "channel-first", "fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
@@ -82,7 +92,7 @@ class Settings(Frozen):
     parameters: dict[str, bool | int | float | str | tuple[int, ...] | tuple[str, ...]] = {}
     chips: Count | Literal["min"] | None = None
     effort: Literal["normal", "hard"] = "normal"
-    mapping: Path | None = None
+    mapping: Location | None = None
     batch: Count = 1
 
     hpoc: Annotated[dict[str, Channels], BeforeValidator(_keyed)] = {}
@@ -90,25 +100,25 @@ class Settings(Frozen):
     rounding: bool = True
     emulate_only: Names = ()
 
-    data: Path | None = None
+    data: Location | None = None
     samples: Count | None = None
     mean: Numbers = (0.0,)
     std: Numbers = (1.0,)
     bgr: bool = False
     resize: Literal["stretch", "letterbox", "crop"] = "stretch"
 
-    labels: Path | None = None
+    labels: Location | None = None
     task: Literal["auto", "classify", "detect", "segment"] = "auto"
     box_layout: Literal["auto", "yolov8", "yolov5", "nms"] = "auto"
     confidence: Annotated[float, Field(gt=0, le=1)] = 0.25
     nms_iou: Annotated[float, Field(gt=0, le=1)] = 0.5
 
-    dump: Path | None = None
-    against: Path | None = None
+    dump: Location | None = None
+    against: Location | None = None
     dump_matches: dict[str, str] = {}
     dump_encodings: dict[str, Annotated[Encoding, _typed(_encoding_from)]] = {}
 
-    timings: Path | None = None
+    timings: Location | None = None
 
     budgets: Budgets = Budgets()
 
@@ -116,11 +126,17 @@ class Settings(Frozen):
     def asks_for_metric(self) -> bool:
         return self.budgets.max_drop_points is not None or self.differs(Settings(models=self.models), METRIC_FIELDS)
 
+    @property
+    def input_paths(self) -> tuple[Path, ...]:
+        """The user's own files and folders, which no run may write over."""
+        named = (self.data, self.labels, self.timings, self.dump, self.against)
+        return (*self.models, *(path for path in named if path))
+
     def changed(self, **changes: Any) -> "Settings":
         return validated(Settings, {**dict(self), **changes}, "Settings")
 
     def differs(self, other: "Settings", fields: frozenset[str]) -> bool:
-        return any(getattr(self, name) != getattr(other, name) for name in fields)
+        return self is not other and any(getattr(self, name) != getattr(other, name) for name in fields)
 
 
 GRAPH_FIELDS = frozenset({"models", "shapes", "fixed_inputs", "channel_axes"})

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from nnstudio.errors import InputError
+from nnstudio.limits import MAX_OUTPUT_CHANNELS
 
 UNKNOWN = "unknown"
-_MAX_CHANNEL = 1_000_000
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def _scaled(value: float, steps: Sequence[tuple[float, str]]) -> str:
@@ -49,6 +50,11 @@ def format_names(names: Iterable[str], shown: int = 6) -> str:
     return ", ".join(listed[:shown]) + (f" and {len(listed) - shown} more" if len(listed) > shown else "")
 
 
+def printable(text: str) -> str:
+    """Spells out, as JSON does, the characters by which a name could steer a terminal or reorder a line."""
+    return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -64,13 +70,18 @@ def format_channels(channels: Iterable[int]) -> str:
 
 
 def parse_channels(text: str) -> tuple[int, ...]:
-    channels: set[int] = set()
-    for part in re.findall(r"[^\s,;]+", re.sub(r"\s*(?:[-–]|\.\.)\s*", "-", text.strip().strip("[]()"))):
-        match = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", part)
-        if not match or not int(match[1]) <= int(match[2] or match[1]) < _MAX_CHANNEL:
+    runs = []
+    for part in re.findall(r"[^\s,;]+", re.sub(r" ?(?:[-–]|\.\.) ?", "-", " ".join(text.split()).strip("[]()"))):
+        match = re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", part)
+        if not match or not int(match[1]) <= int(match[2] or match[1]):
             raise InputError(f"'{text}' is not a list of channels. Write it like 0-3,7.")
-        channels.update(range(int(match[1]), int(match[2] or match[1]) + 1))
-    return tuple(sorted(channels))
+        runs.append((int(match[1]), int(match[2] or match[1])))
+    channels: list[int] = []
+    for first, last in sorted(runs):
+        if last >= MAX_OUTPUT_CHANNELS:
+            raise InputError(f"Channel {last} is past the limit. Choose channels from 0 to {MAX_OUTPUT_CHANNELS - 1}.")
+        channels += range(max(first, channels[-1] + 1 if channels else 0), last + 1)
+    return tuple(channels)
 
 
 def parse_shape(text: str) -> tuple[int, ...]:

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from nnstudio.cli import options
+from nnstudio.cli.printing import echo
 from nnstudio.errors import InputError
 from nnstudio.report import summary
 from nnstudio.report.comparison import hide_empty_columns, layer_changes_table, totals_table
@@ -28,14 +29,14 @@ def command(runs: tuple[Path, ...], folder: Path | None, as_json: bool) -> None:
     for table in (totals, layers) if folder else ():
         table.write_csv((folder or Path()) / f"{table.name}.csv")
     if as_json:
-        click.echo(summary.as_json({"runs": totals.rows, "layers": layers.rows}))
+        echo(summary.as_json({"runs": totals.rows, "layers": layers.rows}))
         return
-    click.echo(f"{totals.as_text()}\nTimes are estimated, and SQNR is emulated.")
+    echo(f"{totals.as_text()}\nTimes are estimated, and SQNR is emulated.")
     for record, table in zip(records[1:], changes, strict=True):
         largest = sorted((row for row in table.rows if any(_size(row))), key=_size, reverse=True)
         heading = f"\n{record.name} against {records[0].name}: {len(largest)} of {len(table.rows)} layers differ."
         printed = hide_empty_columns(replace(table, rows=largest[:_LAYERS_PRINTED]))
-        click.echo(f"{heading}\n{printed.as_text()}" if largest else heading)
+        echo(f"{heading}\n{printed.as_text()}" if largest else heading)
 
 
 def _size(row: Row) -> tuple[float, float]:

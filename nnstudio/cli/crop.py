@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from nnstudio.cli import options
+from nnstudio.cli.printing import echo
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.compiler.plan import crop
 from nnstudio.pipeline.export.cropped import export_crop
@@ -26,11 +27,11 @@ def command(folder: Path, as_json: bool, **flags: Any) -> None:
     core = parts.core
     if as_json:
         cut = {"core_inputs": core.inputs, "core_outputs": core.outputs, "host_macs": parts.host_macs}
-        click.echo(summary.as_json(vars(written) | cut))
+        echo(summary.as_json(vars(written) | cut))
     else:
         for name, path in written.files.items():
-            click.echo(f"{path}: {plural(len(parts.parts[name].nodes), 'node')}")
+            echo(f"{path}: {plural(len(parts.parts[name].nodes), 'node')}")
         for side, names in (("Core inputs", core.inputs), ("Core outputs", core.outputs)):
-            click.echo(f"{side} ({format_bytes(parts.bytes_of(names))}): {format_names(names, 16)}")
-        click.echo(f"Left on the host: {format_count(parts.host_macs)} MACs\n{written.verdict}")
+            echo(f"{side} ({format_bytes(parts.bytes_of(names))}): {format_names(names, 16)}")
+        echo(f"Left on the host: {format_count(parts.host_macs)} MACs\n{written.verdict}")
     sys.exit(1 if written.matches is False else 0)

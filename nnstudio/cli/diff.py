@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from nnstudio.cli import options
+from nnstudio.cli.printing import echo
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.pipeline.board.compare import compare_board, program_if_chosen
 from nnstudio.report import summary
@@ -24,7 +25,7 @@ def command(folder: Path | None, no_plots: bool, as_json: bool, **flags: Any) ->
         board = compare_board(settings, progress, program=program)
         if folder:
             write_board(board, folder, progress)
-    click.echo(summary.as_json(board_report(board)) if as_json else board_text(board))
+    echo(summary.as_json(board_report(board)) if as_json else board_text(board))
     if folder and not no_plots:
         from nnstudio.gui.startup import offscreen_application
 
@@ -35,4 +36,4 @@ def command(folder: Path | None, no_plots: bool, as_json: bool, **flags: Any) ->
             write_board_pictures(board, folder, progress)
         write_board_page(board, folder)
     if folder and not as_json:
-        click.echo(f"\nWritten to {folder}")
+        echo(f"\nWritten to {folder}")

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from nnstudio.cli.printing import echo
 from nnstudio.pipeline.example import write_example
 
 
@@ -9,4 +10,4 @@ from nnstudio.pipeline.example import write_example
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 def command(folder: Path) -> None:
     """Write the bundled example; its project is DIR/example.nnstudio."""
-    click.echo(write_example(folder))
+    echo(write_example(folder))

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from nnstudio.cli import options
+from nnstudio.cli.printing import echo
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.errors import InputError
 from nnstudio.pipeline.export.emulated import EMULATED_FILE, export_emulated
@@ -30,4 +31,4 @@ def command(folder: Path, emulated: bool, as_json: bool, **flags: Any) -> None:
             files = export.files | {EMULATED_FILE: "the whole model in the target's arithmetic"}
             export = replace(export, files=files, notes=[*export.notes, verdict])
     report = {"folder": str(folder), "run_against_vendor_tools": False, **asdict(export)}
-    click.echo(summary.as_json(report) if as_json else f"{describe(export)}\n\nWritten to {folder}")
+    echo(summary.as_json(report) if as_json else f"{describe(export)}\n\nWritten to {folder}")

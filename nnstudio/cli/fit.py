@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from nnstudio.cli import options
+from nnstudio.cli.printing import echo
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.errors import InputError
 from nnstudio.pipeline.steps import compile_run
@@ -31,7 +32,7 @@ def command(source: Path, path: Path, as_json: bool, **flags: Any) -> None:
         fit = fit_target(_evidence(source, flags, progress), progress)
     write_target(fit.target, path)
     text = "\n".join([*fit_lines(fit), "", constants_table(fit).as_text(), "", f"Written. Use it with -t {path}"])
-    click.echo(summary.as_json(fit_summary(fit)) if as_json else text)
+    echo(summary.as_json(fit_summary(fit)) if as_json else text)
 
 
 def _evidence(source: Path, flags: dict[str, Any], progress: Progress) -> Evidence:

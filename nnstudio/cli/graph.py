@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from nnstudio.cli import options
+from nnstudio.cli.printing import echo
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.compiler.plan import crop
 from nnstudio.errors import InputError
@@ -38,4 +39,4 @@ def command(path: Path, expand: bool, horizontal: bool, width_px: int | None, **
         layout = lay_out(diagram, diagram.all_groups if expand else diagram.default_open, horizontal, progress)
         progress.report("Drawing")
         export_cropped_graph(graph, parts, layout, path, width_px)
-    click.echo(f"Written to {path}")
+    echo(f"Written to {path}")

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from nnstudio.cli import options
+from nnstudio.cli.printing import echo
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.pipeline.steps import load
 from nnstudio.report import summary
@@ -23,8 +24,8 @@ def command(as_json: bool, **flags: Any) -> None:
     if as_json:
         sides = {f"{side}s": [row for row in ports.rows if row["side"] == side] for side in ("input", "output")}
         described = {"operators": operators.rows, "metadata": graph.metadata, "notices": notices}
-        click.echo(summary.as_json({"model": graph.name, **totals, **sides, **described}))
+        echo(summary.as_json({"model": graph.name, **totals, **sides, **described}))
         return
     weights = f"{format_count(totals['weights'])} weights ({format_bytes(totals['weight_bytes'])})"
     heading = f"{graph.name}: {plural(totals['nodes'], 'node')}, {format_count(totals['macs'])} MACs, {weights}"
-    click.echo("\n\n".join(filter(None, [heading, ports.as_text(), operators.as_text(), "\n".join(notices)])))
+    echo("\n\n".join(filter(None, [heading, ports.as_text(), operators.as_text(), "\n".join(notices)])))

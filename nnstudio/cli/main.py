@@ -6,6 +6,7 @@ from importlib import import_module
 
 import click
 
+from nnstudio.cli.printing import echo
 from nnstudio.errors import InternalError, as_user_error
 
 # With the line that `--help` shows, so that it need not import them all.
@@ -73,5 +74,5 @@ def main(arguments: list[str] | None = None) -> None:
         failure = as_user_error(error)
         if isinstance(failure, InternalError) and "--debug" in arguments:
             raise
-        click.echo(str(failure), err=True)
+        echo(str(failure), err=True)
         sys.exit(failure.exit_code)

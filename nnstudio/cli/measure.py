@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from nnstudio.cli import options
+from nnstudio.cli.printing import echo
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.compiler.plan import make_plan
 from nnstudio.errors import DoesNotFit, InputError
@@ -44,9 +45,9 @@ def command(
     }
     if folder:
         _write(measured, summary.as_json(report), folder)
-    click.echo(summary.as_json(report) if as_json else _text(measured))
+    echo(summary.as_json(report) if as_json else _text(measured))
     if folder and not as_json:
-        click.echo(f"\nWritten to {folder}")
+        echo(f"\nWritten to {folder}")
 
 
 def _write(measured: Measured, report: str, folder: Path) -> None:

@@ -8,10 +8,11 @@ from typing import Any
 import click
 
 from nnstudio.accuracy.cache import skipping_cache
+from nnstudio.cli.printing import echo
 from nnstudio.errors import InputError
-from nnstudio.files import read_text
+from nnstudio.files import read_text, sparing
 from nnstudio.pipeline.vendor_files import read_vendor_text, with_changes, with_reading
-from nnstudio.project import open_settings
+from nnstudio.project import open_settings, require_separate
 from nnstudio.report.vendor import findings_text, headline
 from nnstudio.settings import ANY, Settings
 
@@ -137,8 +138,12 @@ def settings_from(flags: dict[str, Any]) -> Settings:
     if lost := [path for path in settings.models if path not in models and not os.path.exists(path)]:
         advice = "Correct its 'models' key, or open it in the window, which asks where the model is."
         raise InputError(f"{models[0]} names the model {lost[0]}, which is not there. {advice}")
+    context = click.get_current_context()
+    context.with_resource(sparing([*settings.input_paths, *filter(None, [script])]))
+    if folder := context.params.get("folder"):
+        require_separate(folder, settings)
     if script is None:
         return settings
     reading = read_vendor_text(read_text(script), script.name, settings.target, is_required="target" in given)
-    click.echo(f"{script.name}: {headline(reading)}\n{findings_text(reading)}\n", err=True)
+    echo(f"{script.name}: {headline(reading)}\n{findings_text(reading)}\n", err=True)
     return with_changes(with_reading(settings, reading), given)

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from nnstudio.cli import options
+from nnstudio.cli.printing import echo
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.compiler.plan import make_plan
 from nnstudio.errors import InputError
@@ -33,4 +34,4 @@ def command(folder: Path, results: Path, model: Path | None, as_json: bool, **fl
     table, best = ranking_table(ranking), ranking.best
     chips = f" -c {best.chips}" if isinstance(settings.chips, int) and settings.chips != best.chips else ""
     text = f"{table.as_text()}\n\n{ranking_line(ranking)}\nCompile with --mapping {shlex.quote(str(best.path))}{chips}"
-    click.echo(summary.as_json({"replay": best.path, "mappings": list(table.rows)}) if as_json else text)
+    echo(summary.as_json({"replay": best.path, "mappings": list(table.rows)}) if as_json else text)

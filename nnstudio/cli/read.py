@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from nnstudio.cli import options
+from nnstudio.cli.printing import echo
 from nnstudio.errors import InputError
 from nnstudio.files import as_text, read_text, refuse_to_overwrite, write_atomically
 from nnstudio.limits import MAX_TEXT_FILE_BYTES
@@ -24,7 +25,7 @@ def command(path: Path, target: str | None, folder: Path | None, no_plots: bool,
     reading = read_vendor_text(text, source, target, is_required=True)
     report = json_text(reading_report(reading))
     if folder:
-        for name in ("reading.json", "utilization.csv"):
+        for name in ("reading.json", "utilization.csv", "utilization.png"):
             refuse_to_overwrite(folder / name, (path,))
         write_atomically(folder / "reading.json", report + "\n")
     if folder and reading.allocations:
@@ -36,7 +37,7 @@ def command(path: Path, target: str | None, folder: Path | None, no_plots: bool,
             from nnstudio.gui.results.utilization import save_vendor_picture
 
             save_vendor_picture(reading, folder / "utilization.png")
-    click.echo(report if as_json else reading_text(reading) + (f"\n\nWritten to {folder}" if folder else ""))
+    echo(report if as_json else reading_text(reading) + (f"\n\nWritten to {folder}" if folder else ""))
 
 
 def _standard_input() -> str:

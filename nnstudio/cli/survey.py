@@ -5,9 +5,8 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any, NoReturn
 
-import click
-
 from nnstudio.cli import options
+from nnstudio.cli.printing import echo
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.errors import DoesNotFit
 from nnstudio.pipeline.steps import load
@@ -28,5 +27,5 @@ def survey(flags: dict[str, Any], folder: Path | None, as_json: bool) -> NoRetur
             write_run(run, folder / Path(run.settings.target).stem)
     notes = [f"\n{each.settings.target}\n{indent(each.refusal, '  ')}" for each in outcomes if not each.run]
     footer = "All figures are estimated. 'compile -t TARGET' explains a target's limit, and tries remedies."
-    click.echo(summary.as_json(table.rows) if as_json else "\n".join([table.as_text(), footer, *notes]))
+    echo(summary.as_json(table.rows) if as_json else "\n".join([table.as_text(), footer, *notes]))
     sys.exit(0 if runs else DoesNotFit.exit_code)

@@ -3,6 +3,7 @@ import textwrap
 import click
 
 from nnstudio.cli import options
+from nnstudio.cli.printing import echo
 from nnstudio.report import summary
 from nnstudio.report.descriptions import parameters_table, rules_table
 from nnstudio.report.table import Column, Table
@@ -23,14 +24,14 @@ def command(name: str | None, as_json: bool) -> None:
         table = Table(
             "targets", [Column("name", "Target"), Column("title", "Chip"), Column("error", "Estimates")], rows
         )
-        click.echo(summary.as_json(rows) if as_json else table.as_text())
+        echo(summary.as_json(rows) if as_json else table.as_text())
         return
     target = load_target(name)
     if as_json:
         details = {"parameters": target.parameters.model_dump(), "operators": rules_table(target).rows}
-        click.echo(summary.as_json(target.description.model_dump() | details))
+        echo(summary.as_json(target.description.model_dump() | details))
     else:
-        click.echo(f"{_describe(target)}\n\nFor a chip of your own, copy and edit {target_path(name)}")
+        echo(f"{_describe(target)}\n\nFor a chip of your own, copy and edit {target_path(name)}")
 
 
 def _describe(target: AnyTarget) -> str:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import click
 from tqdm import tqdm
 
+from nnstudio.cli.printing import echo
 from nnstudio.errors import Cancelled, DoesNotFit, Missed
 from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.speed import explain_speed
@@ -17,6 +17,7 @@ from nnstudio.progress import Progress
 from nnstudio.report import summary
 from nnstudio.report.folder import write_run
 from nnstudio.settings import Settings
+from nnstudio.units import printable
 
 
 @contextmanager
@@ -26,7 +27,7 @@ def progress_bar(on_partial: Callable[[object], None] | None = None) -> Iterator
 
         def show(stage: str, fraction: float) -> None:
             bar.n = round(100 * fraction)
-            bar.set_description_str(stage)
+            bar.set_description_str(printable(stage))
 
         progress = Progress(show, on_partial)
         is_main = threading.current_thread() is threading.main_thread()
@@ -51,14 +52,14 @@ def compile_keeping_best(settings: Settings) -> Run:
     except Cancelled:
         if not found or not isinstance(found[-1], Run):
             raise
-        click.echo("Stopped; keeping the best mapping so far.", err=True)
+        echo("Stopped; keeping the best mapping so far.", err=True)
         return found[-1]
 
 
 def deliver(run: Run, folder: Path | None, no_plots: bool, as_json: bool) -> None:
     if folder:
         write_run(run, folder)
-    click.echo(summary.as_json(summary.report_of(run)) if as_json else summary.run_text(run))
+    echo(summary.as_json(summary.report_of(run)) if as_json else summary.run_text(run))
     if folder and not no_plots:
         from nnstudio.gui.startup import offscreen_application
 
@@ -68,6 +69,6 @@ def deliver(run: Run, folder: Path | None, no_plots: bool, as_json: bool) -> Non
         with progress_bar() as progress:
             write_pictures(run, folder, progress)
     if folder and not as_json:
-        click.echo(f"\nWritten to {folder}")
+        echo(f"\nWritten to {folder}")
     if missed := [each.message for each in summary.budget_checks(run) if each.met is False]:
         raise Missed("\n".join(missed))

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from nnstudio.cli import options
+from nnstudio.cli.printing import echo
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.errors import Cancelled, Missed
 from nnstudio.pipeline.tuning.goal import Goal, parse_goal
@@ -28,11 +29,11 @@ def command(folder: Path | None, no_plots: bool, as_json: bool, **flags: Any) ->
     tuning = _tune_keeping_points(options.settings_from(flags), goal)
     if folder:
         write_tuning(tuning, folder)
-    click.echo(summary.as_json(tuning_summary(tuning)) if as_json else tuning_text(tuning))
+    echo(summary.as_json(tuning_summary(tuning)) if as_json else tuning_text(tuning))
     if folder and not no_plots:
         _write_pictures(tuning, folder)
     if folder and not as_json:
-        click.echo(f"\nWritten to {folder}. Run it with: nnstudio profile {folder / TUNED_FILE}")
+        echo(f"\nWritten to {folder}. Run it with: nnstudio profile {folder / TUNED_FILE}")
     if tuning.run is None:
         raise Cancelled
     if not tuning.is_met:

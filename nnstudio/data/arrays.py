@@ -13,8 +13,8 @@ import numpy as np
 from nnstudio.errors import InputError
 from nnstudio.files import reading
 from nnstudio.graph.ir import Tensor
-from nnstudio.graph.weights import check_fits_memory
-from nnstudio.units import format_shape
+from nnstudio.limits import MAX_TENSOR_BYTES
+from nnstudio.units import format_bytes, format_shape
 
 SUFFIXES = (".npy", ".npz")
 _DAMAGE = (
@@ -36,6 +36,7 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
             if zipfile.is_zipfile(path) and path.suffix.lower() != ".npy":
                 with zipfile.ZipFile(path) as archive:
                     members = [each for each in archive.infolist() if each.filename.endswith(".npy")]
+                    _check_unpacked_size(path, members)
                     arrays = {each.filename[:-4]: _read_member(path, archive, each) for each in members}
             else:
                 arrays = {path.stem: np.load(path, mmap_mode="r", allow_pickle=False)}
@@ -53,14 +54,24 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
     return arrays
 
 
+def _check_unpacked_size(path: Path, members: list[zipfile.ZipInfo]) -> None:
+    size_bytes = sum(each.file_size for each in members if each.compress_type != zipfile.ZIP_STORED)
+    if size_bytes > MAX_TENSOR_BYTES:
+        raise InputError(
+            f"{path.name} unpacks to {format_bytes(size_bytes)}, over the limit of {MAX_TENSOR_BYTES >> 30} GiB. "
+            "Save it uncompressed, with numpy.savez, or as several files."
+        )
+
+
 def _read_member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
     with archive.open(member) as file:
         is_first_version = np.lib.format.read_magic(file) == (1, 0)
         read_header = np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
         shape, is_fortran, dtype = read_header(file)
         header_bytes, size_bytes = file.tell(), math.prod(shape) * dtype.itemsize
+        if size_bytes > member.file_size and not dtype.hasobject:
+            raise ValueError(f"{member.filename} is too short for its shape, {format_shape(shape)}")
         if member.compress_type != zipfile.ZIP_STORED or dtype.hasobject or size_bytes < 2**24:
-            check_fits_memory(member.filename, size_bytes)
             file.seek(0)
             return np.lib.format.read_array(file, allow_pickle=False)
     with path.open("rb") as raw:

@@ -1,6 +1,9 @@
 """Pictures as a person sees them, resized and normalised for a model's input."""
 
+import struct
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,11 +12,13 @@ from PIL import Image, ImageOps
 
 from nnstudio.errors import InputError
 from nnstudio.graph.ir import Graph, Tensor
+from nnstudio.limits import MAX_PICTURE_PIXELS
 from nnstudio.settings import Settings
 
 # Pillow's other readers include some that start outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
-_UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
+SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm")
+_UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, TypeError, OverflowError, struct.error)
 _LETTERBOX_GREY = (114, 114, 114)
 
 
@@ -42,12 +47,13 @@ def picture_size(tensor: Tensor) -> tuple[int, int]:
     return width, height
 
 
-def is_readable(path: Path) -> bool:
+def reading_problem(path: Path) -> str:
+    """Empty for a picture that can be read."""
     try:
         _open_rgb(path, (16, 16))
-    except _UNREADABLE:
-        return False
-    return True
+    except _UNREADABLE as error:
+        return str(error).rstrip(".") or "it is damaged"
+    return ""
 
 
 def read_picture(path: Path, tensor: Tensor, resize: str) -> Picture:
@@ -61,15 +67,20 @@ def read_picture(path: Path, tensor: Tensor, resize: str) -> Picture:
         scale = (min if resize == "letterbox" else max)(width / image.width, height / image.height)
         size = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
     corner = ((width - size[0]) // 2, (height - size[1]) // 2)
-    canvas = Image.new("RGB", (width, height), _LETTERBOX_GREY)
-    canvas.paste(image.resize(size, Image.Resampling.BILINEAR), corner)
+    if resize == "crop":  # only what is kept is enlarged: a thin strip would otherwise take gigabytes
+        edges = (-corner[0], -corner[1], width - corner[0], height - corner[1])
+        left, top, right, bottom = (edge * image.size[at % 2] / size[at % 2] for at, edge in enumerate(edges))
+        canvas = image.resize((width, height), Image.Resampling.BILINEAR, (left, top, right, bottom))
+    else:
+        canvas = Image.new("RGB", (width, height), _LETTERBOX_GREY)
+        canvas.paste(image.resize(size, Image.Resampling.BILINEAR), corner)
     return Picture(np.asarray(canvas), (*corner, *size))
 
 
 def read_class_map(path: Path) -> np.ndarray:
     """A picture whose grey levels or palette indices are class numbers."""
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as file:
+        with _opened(path) as file:
             values = np.asarray(ImageOps.exif_transpose(file)).astype(np.int32)
     except _UNREADABLE as error:
         raise InputError(f"Cannot read {path.name}: {error}. Save the mask as a PNG file.") from None
@@ -108,8 +119,21 @@ def normalise(values: np.ndarray, tensor: Tensor, settings: Settings) -> np.ndar
     return (values.astype(np.float32) - mean) / std
 
 
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as file:
+            if file.width * file.height > MAX_PICTURE_PIXELS:
+                raise Image.DecompressionBombError
+            yield file
+    except Image.DecompressionBombError:
+        raise ValueError(f"it is over the limit of {MAX_PICTURE_PIXELS / 1e6:.0f} million pixels") from None
+    except Image.UnidentifiedImageError:
+        raise ValueError(f"it is in none of the formats {', '.join(_FORMATS)}") from None
+
+
 def _open_rgb(path: Path, draft_size: tuple[int, int] | None = None) -> Image.Image:
-    with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as file:
+    with _opened(path) as file:
         if draft_size:
             file.draft(None, draft_size)
         image = ImageOps.exif_transpose(file)

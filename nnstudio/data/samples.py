@@ -17,6 +17,7 @@ from nnstudio.graph.ir import Graph, Tensor
 from nnstudio.graph.load import require_shapes
 from nnstudio.graph.weights import check_fits_memory, file_stamp
 from nnstudio.progress import Progress
+from nnstudio.project import PROJECT_FILE
 from nnstudio.settings import SAMPLE_FIELDS, Settings
 from nnstudio.units import format_names, format_shape, plural
 
@@ -55,12 +56,13 @@ def load_samples(graph: Graph, settings: Settings, progress: Progress) -> Sample
     for tensor in inputs:
         check_fits_memory(tensor.name, tensor.size_bytes)
     files = _list_files(settings.data) if settings.data else []
-    array_files = [path for path in files if path.suffix.lower() in arrays.SUFFIXES]
+    array_files = _of_kind(files, arrays.SUFFIXES)
     if not settings.data:
         items = [Sample(f"synthetic {index}", dict) for index in range(settings.samples or _SYNTHETIC_COUNT)]
         notices = ["No samples were given, so the input is seeded noise. Drift on real data may differ widely."]
-    elif array_files and 2 * len(array_files) >= len(files):
+    elif array_files and len(array_files) >= len(_of_kind(files, images.SUFFIXES)):
         items, notices = _from_arrays(array_files, inputs, settings)
+        notices += _skipped(sorted(set(files) - set(array_files)), "arrays")
     else:
         items, notices = _from_pictures(files, inputs, settings, progress)
     items = items[: settings.samples]
@@ -85,7 +87,22 @@ def load_samples(graph: Graph, settings: Settings, progress: Progress) -> Sample
 def _list_files(path: Path) -> list[Path]:
     with reading(path):
         path.stat()
-        return sorted(each for each in path.rglob("*") if each.is_file()) if path.is_dir() else [path]
+        if not path.is_dir():
+            return [path]
+        files = sorted(each for each in path.rglob("*") if each.is_file())
+    # The plots of a run that was written below the samples are not more samples.
+    runs = {each.parent for each in files if each.name == PROJECT_FILE} - {path}
+    return [each for each in files if runs.isdisjoint(each.parents)] if runs else files
+
+
+def _of_kind(files: list[Path], suffixes: tuple[str, ...]) -> list[Path]:
+    """Without the '._' twin that macOS writes beside every file."""
+    return [path for path in files if path.suffix.lower() in suffixes and not path.name.startswith("._")]
+
+
+def _skipped(files: list[Path], kind: str) -> list[str]:
+    names = format_names((path.name for path in files), 4)
+    return [f"Skipped {plural(len(files), 'file')} that cannot be read as {kind}: {names}."] if files else []
 
 
 def _from_pictures(
@@ -95,12 +112,12 @@ def _from_pictures(
     if files and not takers:
         shapes = format_names(f"'{each.name}' is {format_shape(each.dims)}" for each in inputs)
         raise InputError(f"The model takes no picture: {shapes}. Give its inputs as a .npy or .npz file.")
-    skipped: list[str] = []
+    problems: dict[Path, str] = {}
 
     def is_usable(path: Path) -> bool:
-        if not (usable := images.is_readable(path)):
-            skipped.append(path.name)
-        return usable
+        if problem := images.reading_problem(path):
+            problems[path] = problem
+        return not problem
 
     def sample(path: Path) -> Sample:
         def read() -> Feeds:
@@ -115,11 +132,11 @@ def _from_pictures(
 
     usable = list(itertools.islice(filter(is_usable, progress.each("Listing samples", files)), settings.samples))
     if not usable:
+        cause = "".join(f" ({path.name}: {problems[path]})" for path in (_of_kind(files, images.SUFFIXES) or files)[:1])
         raise InputError(
-            f"{settings.data} holds no readable picture. Choose a folder of pictures, or a .npy or .npz file."
+            f"{settings.data} holds no readable picture{cause}. Choose a folder of pictures, or a .npy or .npz file."
         )
-    notices = [f"Skipped {plural(len(skipped), 'file')} that cannot be read as pictures: {format_names(skipped, 4)}."]
-    return [sample(path) for path in usable], notices if skipped else []
+    return [sample(path) for path in usable], _skipped(list(problems), "pictures")
 
 
 def _from_arrays(files: list[Path], inputs: list[Tensor], settings: Settings) -> tuple[list[Sample], list[str]]:
@@ -189,7 +206,7 @@ def _assign(
 
 
 def _holds_pixels(frame: np.ndarray) -> bool:
-    return bool(frame.dtype == np.uint8 or (frame.min() >= 0 and 16 < frame.max() <= 255))
+    return bool(frame.dtype == np.uint8 or (frame.size and frame.min() >= 0 and 16 < frame.max() <= 255))
 
 
 def _normalises(settings: Settings) -> bool:

@@ -13,6 +13,7 @@ from nnstudio.files import read_text
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_ROWS = 30
 _SPACES = re.compile(r"[\s\u200b']")
+_FORMULA_GUARD = re.compile(r"""(?:^|(?<=[;\t\n]))'(?=[ "]*[=+\-@])""")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
 
 
@@ -88,7 +89,7 @@ def _line(keys: Sequence[str], number: int, cells: list[str], name: str) -> Line
             f"{name}, line {number} has more values than the header. Put quotes around any that hold a comma."
         )
     # nnstudio and spreadsheets put a quote before text that would pass for a formula.
-    return Line(number, {key: re.sub(r"^'(?= *[=+\-@])", "", cell) for key, cell in zip(keys, cells, strict=False)})
+    return Line(number, {key: _FORMULA_GUARD.sub("", cell) for key, cell in zip(keys, cells, strict=False)})
 
 
 def _decimal_mark(texts: Sequence[str]) -> str | None:

@@ -4,10 +4,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from nnstudio.files import write_atomically
+from nnstudio.files import sparing, write_atomically, writing_together
 from nnstudio.pipeline.board.compare import Board, write_reproducer
 from nnstudio.progress import Progress
-from nnstudio.project import PROJECT_FILE, REPORT_FILE, write_project
+from nnstudio.project import PROJECT_FILE, REPORT_FILE, require_separate, write_project
 from nnstudio.report.board_matches import matches_table
 from nnstudio.report.folder import REPRODUCER_FOLDER, clear_earlier_run, pictures_in
 from nnstudio.report.page import PAGE_FILE, write_page
@@ -92,13 +92,16 @@ def board_text(board: Board) -> str:
 
 
 def write_board(board: Board, folder: Path, progress: Progress) -> None:
-    clear_earlier_run(folder, board.settings, ["layers.csv", "utilization.csv", "transfers.csv", "findings.csv"])
-    for table in board_tables(board):
-        table.write_csv(folder / f"{table.name}.csv")
-    if board.fault:
-        write_reproducer(board, folder / REPRODUCER_FOLDER, progress)
-    write_project(board.settings, folder / PROJECT_FILE)
-    write_atomically(folder / REPORT_FILE, as_json(board_report(board)) + "\n")
+    require_separate(folder, board.settings)
+    with sparing(board.settings.input_paths), writing_together() as staged:
+        for table in board_tables(board):
+            table.write_csv(folder / f"{table.name}.csv")
+        if board.fault:
+            write_reproducer(board, folder / REPRODUCER_FOLDER, progress)
+        write_project(board.settings, folder / PROJECT_FILE)
+        write_atomically(folder / REPORT_FILE, as_json(board_report(board)) + "\n")
+        of_compiling = ["layers.csv", "utilization.csv", "transfers.csv", "findings.csv"]
+        clear_earlier_run(folder, board.settings, staged.values(), of_compiling)
     write_board_page(board, folder)
 
 

@@ -1,14 +1,14 @@
 """A run's folder: everything but the pictures, which need Qt."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from nnstudio.compiler.mapping_file import write_mapping
-from nnstudio.files import write_atomically
+from nnstudio.files import sparing, write_atomically, writing_together
 from nnstudio.pipeline.board.reproducer import REPRODUCER_FILES
 from nnstudio.pipeline.run import Run
-from nnstudio.project import PROJECT_FILE, REPORT_FILE, write_project
+from nnstudio.project import PROJECT_FILE, REPORT_FILE, require_separate, write_project
 from nnstudio.report.page import PAGE_FILE, write_page
 from nnstudio.report.summary import as_json, headlines, report_of
 from nnstudio.report.table import Table
@@ -27,19 +27,18 @@ _PICTURES = (
 )
 
 
-def clear_earlier_run(folder: Path, settings: Settings, also: Sequence[str] = ()) -> None:
-    """Spares what `settings` read, such as the reproducer's model."""
+def clear_earlier_run(folder: Path, settings: Settings, written: Collection[Path], also: Sequence[str] = ()) -> None:
+    """Spares what `settings` read, such as the reproducer's model, and what is `written` anew."""
     if not (folder / REPORT_FILE).exists():
         return
     reproducer = folder / REPRODUCER_FOLDER
-    read = (*settings.models, settings.data, settings.labels, settings.timings, settings.dump, settings.against)
-    inputs = {each.resolve() for each in read if each}
+    inputs = {each.resolve() for each in settings.input_paths}
     stale = [folder / name for name in (*f"{_OPTIONAL_FILES} {_PICTURES}".split(), *also)]
     parts = [reproducer / name for name in REPRODUCER_FILES]
     # Only a diff writes one here; beside another run, it is one that the user exported.
     is_stale = (folder / "matches.csv").exists() and inputs.isdisjoint(each.resolve() for each in (reproducer, *parts))
     for path in [*stale, *parts] if is_stale else stale:
-        if path.resolve() not in inputs:
+        if path.resolve() not in {*inputs, *written}:
             with suppress(OSError):
                 path.unlink()
     with suppress(OSError):
@@ -51,7 +50,13 @@ def pictures_in(folder: Path) -> list[Path]:
 
 
 def write_run(run: Run, folder: Path) -> None:
-    clear_earlier_run(folder, run.settings)
+    require_separate(folder, run.settings)
+    with sparing(run.settings.input_paths), writing_together() as staged:
+        _write_files(run, folder)
+        clear_earlier_run(folder, run.settings, staged.values())
+
+
+def _write_files(run: Run, folder: Path) -> None:
     for table in run_tables(run):
         table.write_csv(folder / f"{table.name}.csv")
     for rank, mapping in enumerate(run.program.mappings, 1):

@@ -3,15 +3,18 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from nnstudio.files import write_atomically
+from nnstudio.units import printable
 
 Row = dict[str, Any]
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Where the list separator is a semicolon, a spreadsheet starts a cell after each one, and heeds no quotes there.
+_FORMULA_START = re.compile(r'(?:^|(?<=[;\t\n]))(?=[ "]*[=+\-@])')
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,8 @@ class Table:
 
     def as_text(self) -> str:
         columns = self.shown_columns
-        lines = [[column.title for column in columns], *([column.text(row) for column in columns] for row in self.rows)]
+        lines = [[column.title for column in columns]]
+        lines += ([re.sub("[\t\n]", " ", printable(column.text(row))) for column in columns] for row in self.rows)
         widths = [max(len(line[index]) for line in lines) for index in range(len(columns))]
         aligns = [str.rjust if self.is_numeric(column) else str.ljust for column in columns]
         return "\n".join(
@@ -68,4 +72,4 @@ def as_cell(value: Any) -> str:
     if isinstance(value, float):
         return "nan" if math.isnan(value) else f"{value:.9g}"
     # A spreadsheet would run a name such as "=cmd|…" as a formula.
-    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else str(value)
+    return _FORMULA_START.sub("'", printable(value)) if isinstance(value, str) else str(value)

@@ -10,9 +10,9 @@ import numpy as np
 from nnstudio.errors import InputError
 from nnstudio.files import read_text
 
-_COMMENT = re.compile(r"(?m)(?:^|(?<=[ \t]))[ \t]*(?:#|//).*$|^%.*$|^sep=.$")
+_COMMENT = re.compile(r"(?m)(?:^|(?<=[ \t]))(?:#|//).*$|^%.*$|^sep=.$")
 _WRAPPING = re.compile(
-    r"\b(?:array|tensor)\(|\b(?:dtype|device|grad_fn|shape)=(?:\([^)]*\)|[^\s,)]+)|^[^\n=]*=\s*(?=[\[{])"
+    r"\b(?:array|tensor)\(|\b(?:dtype|device|grad_fn|shape)=(?:\([^)]*\)|[^\s,)]+)|^[^\n=]*=(?=\s*[\[{])"
 )
 _WINDOWS_SPELLINGS = ((r"nan\(\w*\)|1\.#(?:qnan|snan|ind)0*", "nan"), (r"1\.#inf0*", "inf"))
 _SEPARATORS = str.maketrans(dict.fromkeys(",;:|=[](){}\"'\u200b", " "))
@@ -38,20 +38,44 @@ def read_numbers(path: Path) -> np.ndarray:
         text = re.sub(r"(?<=[\d.])f\b", "", text)  # as in C source
     if _has_decimal_commas(text):
         text = text.replace(",", ".")
-    lines = text.translate(_SEPARATORS).split("\n")
+    written, lines = text.split("\n"), text.translate(_SEPARATORS).split("\n")
     filled = [place for place, line in enumerate(lines) if line and not line.isspace()]
     first, last = (next((each for each in order if _is_numbers(lines[each])), None) for order in (filled, filled[::-1]))
     if first is None or last is None:
         raise InputError(f"{path.name} holds no line of numbers alone. Save only the tensor's values in it.")
-    body = [lines[place] for place in filled if first <= place <= last]
+    # A damaged first or last row would otherwise pass for a title or a footer.
+    damaged = [each for each in filled if not first <= each <= last and _is_damaged_row(lines[each], lines[last])]
+    first, last = min([first, *damaged]), max([last, *damaged])
+    places = [place for place in filled if first <= place <= last]
+    body = [lines[place] for place in places]
     try:
         values = np.array(" ".join(body).split(), np.float64)
     except ValueError:
-        place = next(each for each in range(first, last) if not _is_numbers(lines[each]))
+        place = next(each for each in places if not _is_numbers(lines[each]))
         raise InputError(
-            f"{path.name}, line {place + 1}: '{lines[place].strip()[:40]}' is not numbers. Save one tensor per file."
+            f"{path.name}, line {place + 1}: '{written[place].strip()[:40]}' is not numbers. "
+            "Correct it, or save one tensor per file."
         ) from None
+    if (gap := _row_with_gap([written[place] for place in places], body)) is not None:
+        raise InputError(f"{path.name}, line {places[gap] + 1} has an empty cell. Fill it in, with nan if need be.")
     return _without_numbering(values, body)
+
+
+def _is_damaged_row(line: str, sound: str) -> bool:
+    cells = line.split()
+    return len(cells) == len(sound.split()) and _is_numbers(cells[0]) and 2 * sum(map(_is_numbers, cells)) > len(cells)
+
+
+def _row_with_gap(written: list[str], numbers: list[str]) -> int | None:
+    """In a table, where every row has as many delimiters, the first row with fewer numbers than another."""
+    if len(written) == 1:
+        return 0 if re.search(r"\d *([,;]) *\1[ ,;]*[-+.\d]", written[0]) else None
+    if not any(mark in written[0] and len({row.count(mark) for row in written}) == 1 for mark in ",;\t"):
+        return None
+    widths = [len(row.split()) for row in numbers]
+    if numbers[0].split() == list(map(str, range(widths[0]))):  # the header that pandas writes
+        widths[0] = max(widths)
+    return widths.index(min(widths)) if min(widths) < max(widths) and "[" not in written[0] else None
 
 
 def _is_numbers(line: str) -> bool:

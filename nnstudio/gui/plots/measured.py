@@ -1,5 +1,6 @@
 """Each layer's measured time, with its estimate beside it."""
 
+import html
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -50,7 +51,7 @@ class MeasuredPlot(AlongPlot):
                 centres, heights = places + side * _BAR_WIDTH / 2, times_s[places] / unit_s
                 bars = pg.BarGraphItem(x=centres, height=heights, width=_BAR_WIDTH, brush=colour, pen=pg.mkPen(None))
                 self.plotItem.addItem(bars)
-                self._legend.addItem(bars, title)
+                self._legend.addItem(bars, html.escape(title))
         self.label_axes("Layers, in the network's order", f"Time ({symbol})")
         self.set_count(len(rows))
         self._fit_height()
