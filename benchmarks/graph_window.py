@@ -111,7 +111,10 @@ def open_model(studio: "Studio", model: Path) -> Figures:
 
 def simulate(studio: "Studio") -> Figures:
     figures = {}
-    for name, act in (("compile", studio.document.compile), ("simulate", studio.document.simulate)):
+    for name, act in (
+        ("compile", lambda: studio.document.edit("Chips", chips=8)),
+        ("simulate", studio.document.simulate),
+    ):
         QTimer.singleShot(0, act)
         figures[f"{name}_s"], figures[f"{name}_pause_s"] = settle(studio)
     if studio.document.profiled is None:

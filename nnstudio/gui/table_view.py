@@ -1,5 +1,6 @@
 """A report's table in the window: it sorts, filters, copies and shares the document's selection."""
 
+import heapq
 from collections.abc import Callable
 from typing import Any
 
@@ -24,7 +25,7 @@ from nnstudio.report.tables import LAYER
 _Index = QModelIndex | QPersistentModelIndex
 _Role = Qt.ItemDataRole
 _NO_PARENT = QModelIndex()
-_MEASURED_ROWS = 60
+_MEASURED_ROWS, _MEASURED_TEXTS = 60, 4
 _CELL_PADDING_PX = 18
 _TEXT_WIDTH_PX = 170
 
@@ -204,7 +205,10 @@ class TableView(QTableView):
         measured = rows[:: max(1, len(rows) // _MEASURED_ROWS)]
         widths, wanted_px = [], []
         for index, column in enumerate(self._model.columns):
-            text_px = max((width_of(column.text(row)) for row in measured), default=0)
+            longest = heapq.nlargest(
+                _MEASURED_TEXTS, {column.text(row) for row in measured}, key=lambda text: (len(text), text)
+            )
+            text_px = max(map(width_of, longest), default=0)
             wanted_px.append(max(0, text_px - _TEXT_WIDTH_PX))
             needed_px = max(min(text_px, _TEXT_WIDTH_PX), width_of(column.title)) + _CELL_PADDING_PX
             widths.append(needed_px if may_shrink else max(needed_px, self.columnWidth(index)))

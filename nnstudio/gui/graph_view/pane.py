@@ -108,9 +108,12 @@ class GraphPane(QWidget):
         self._painted = painted
         overlay = overlay_for(colouring, graph, plan, run)
         self.hint.setText("" if overlay or colouring in _ESTIMATED_COLOURINGS else "Not simulated")
-        self.overlay, self.marks = overlay or Overlay(""), marks_for(plan, run, self.drawing.shows_layers)
-        self.canvas.set_overlay(self.overlay)
-        self.canvas.set_marks(self.marks)
+        overlay, marks = overlay or Overlay(""), marks_for(plan, run, self.drawing.shows_layers)
+        if overlay != self.overlay:
+            self.canvas.set_overlay(overlay)
+        if marks != self.marks:
+            self.canvas.set_marks(marks)
+        self.overlay, self.marks = overlay, marks
 
     def _colour_by(self, colouring: str) -> None:
         run = self._document.run

@@ -44,6 +44,11 @@ class LatencyPanel(Panel):
         self.body.addWidget(self.summary)
         self.body.addWidget(side_by_side(self._charts, self.table_view), 1)
 
+    def source(self) -> object:
+        """Not the run itself, or the zoom would be lost each time that its drift or its remedies arrive."""
+        run = self.document.run
+        return run and (run.timing, run.imported)
+
     def refresh(self) -> None:
         if (run := self.document.run) is None:
             return
@@ -59,7 +64,8 @@ class LatencyPanel(Panel):
         keys = _FIRST_COLUMNS if has_one_clock(run) else _FIRST_COLUMNS_OF_SEVERAL_CLOCKS
         first = [each for key in keys for each in table.columns if each.key == key]
         self.table_view.show_table(replace(table, columns=list(dict.fromkeys((*first, *table.columns)))))
-        self._switch(self.view_choice.value)
+        # On a turn of its own, since table and plot together would make the window pause.
+        self.document.jobs.later(self.title, lambda: self._switch(self.view_choice.value))
 
     def show_selection(self) -> None:
         self.view_choice.value.show_selection(self.document.selected_layers)

@@ -17,6 +17,7 @@ def opened(qtbot, document, settle, tmp_path):
         panel.resize(1050, 280)
         panel.show()
         qtbot.waitExposed(panel)
+        settle(document)
         panel.grab()
         return panel
 
