@@ -1,5 +1,6 @@
 """Find the channel axis of every tensor, since number formats and per-channel scores depend on it."""
 
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from nnstudio.graph.ir import Graph, Node, Tensor
 from nnstudio.graph.operators import Kind, kind_of
 
 _CHANNEL_FIRST_KINDS = (Kind.CONV, Kind.DECONV, Kind.POOL, Kind.GLOBAL_POOL)
+_AXIS_KEEPING_KINDS = (Kind.ARITHMETIC, Kind.ACTIVATION, Kind.IDENTITY, Kind.QUANTIZE, Kind.PAD, Kind.RESIZE)
 _MAX_IMAGE_CHANNELS = 4
 
 
@@ -33,12 +35,21 @@ def with_channel_axes(graph: Graph, overrides: Mapping[str, int]) -> Graph:
 
 
 def _input_axis(graph: Graph, tensor: Tensor) -> int:
+    """The first reader that cares tells, also from behind the casts and scaling that prepare an input."""
     shape = tensor.shape
-    for node in graph.consumers[tensor.name]:
-        if kind_of(graph, node) in _CHANNEL_FIRST_KINDS:
-            return 1
-        if node.op == "Transpose" and node.attribute("perm") == [0, len(shape) - 1, *range(1, len(shape) - 1)]:
-            return -1
+    pending, seen = deque([tensor.name]), set()
+    while pending:
+        for node in graph.consumers[pending.popleft()]:
+            kind = kind_of(graph, node)
+            if kind in _CHANNEL_FIRST_KINDS:
+                return 1
+            if kind is Kind.DENSE:
+                return -1
+            if node.op == "Transpose" and node.attribute("perm") == [0, len(shape) - 1, *range(1, len(shape) - 1)]:
+                return -1
+            if kind in _AXIS_KEEPING_KINDS and node.id not in seen:
+                seen.add(node.id)
+                pending.extend(name for name in node.outputs if len(graph.tensors[name].shape) == len(shape))
     return -1 if len(shape) < 4 or shape[-1] <= _MAX_IMAGE_CHANNELS < shape[1] else 1
 
 

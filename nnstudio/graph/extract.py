@@ -44,7 +44,7 @@ class Fragment:
             data_path = path.with_name(f"{path.name}.data")
             with replacing(data_path) as scratch, scratch.open("wb") as file:
                 for name, value in self.weights.items():
-                    if _is_large(value):
+                    if value.nbytes > _INLINE_BYTES and _is_stored_as_held(value):
                         pointers[name] = _pointer(name, value, data_path.name, file.tell())
                         value.tofile(file)
         write_atomically(path, self.model(pointers).SerializeToString())
@@ -75,7 +75,7 @@ def extract(graph: Graph, nodes: Sequence[Node], outputs: Iterable[str], to_run:
     for name in (name for node in everything for name in node.outputs) if to_run else ():
         check_fits_memory(name, graph.tensors[name].size_bytes)
     fragment = Fragment(
-        [_copy_node(node, to_run) for node in everything],
+        [proto for node in everything for proto in (_runnable(graph, node) if to_run else [_copy_node(node, False)])],
         [declare(graph.tensors[name], to_run) for name in read if name not in graph.constants],
         [declare(graph.tensors[name], to_run) for name in outputs],
         everything[0].opsets if everything else {"": 13},
@@ -91,7 +91,9 @@ def extract(graph: Graph, nodes: Sequence[Node], outputs: Iterable[str], to_run:
         elif to_run or constant.reference is None:
             raise InputError(constant.missing)
         else:
-            fragment.references.append(constant.reference)
+            fragment.references.append(reference := TensorProto())
+            reference.CopyFrom(constant.reference)
+            reference.name = name
     return fragment
 
 
@@ -129,6 +131,20 @@ def _constant_sources(graph: Graph, names: list[str]) -> tuple[list[Node], list[
     return list(recipes.values()), list(stored)
 
 
+def _runnable(graph: Graph, node: Node) -> list[onnx.NodeProto]:
+    copy = _copy_node(node, True)
+    if not (node.is_standard and node.attribute("broadcast") and node.attribute("axis") is not None):
+        return [copy]
+    # Before opset 7 an operand could be aligned with any axis, and onnx's converter misplaces it.
+    rank, operand_rank = (len(graph.tensors[name].shape) for name in node.inputs)
+    trailing = range(operand_rank, rank - node.attribute("axis") % max(1, rank))
+    copy.attribute.remove(next(each for each in copy.attribute if each.name == "axis"))
+    if not trailing:
+        return [copy]
+    copy.input[1] = f"{node.id}/aligned"
+    return [helper.make_node("Unsqueeze", [node.inputs[1]], [copy.input[1]], axes=trailing), copy]
+
+
 def _copy_node(node: Node, widen: bool) -> onnx.NodeProto:
     copy = onnx.NodeProto()
     copy.CopyFrom(node.proto)
@@ -154,6 +170,11 @@ def _widen(proto: TensorProto) -> None:
 
 def _is_large(value: np.ndarray) -> bool:
     return value.nbytes > _INLINE_BYTES and value.dtype.kind in "fiu" and value.dtype.isbuiltin == 1
+
+
+def _is_stored_as_held(value: np.ndarray) -> bool:
+    """ONNX packs types of under eight bits, and encodes strings."""
+    return value.dtype.kind not in "OSU" and len(numpy_helper.from_array(value.flat[:8]).raw_data) == 8 * value.itemsize
 
 
 def _pointer(name: str, value: np.ndarray, location: str, offset: int) -> TensorProto:

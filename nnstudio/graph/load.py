@@ -16,13 +16,21 @@ from nnstudio.graph.channels import with_channel_axes
 from nnstudio.graph.ir import Graph, Node, tensor_of
 from nnstudio.graph.model_file import ModelFile, read_model_file
 from nnstudio.graph.operators import is_quantized
-from nnstudio.graph.repair import NodeFactory, rename_declarations, rename_tensors, sort_nodes, walk
-from nnstudio.graph.weights import file_stamp
+from nnstudio.graph.repair import (
+    NodeFactory,
+    hoist_external_weights,
+    rename_declarations,
+    rename_tensors,
+    sort_nodes,
+    walk,
+)
+from nnstudio.graph.weights import file_stamp, weights_files
 from nnstudio.progress import Progress
 from nnstudio.settings import ANY
 from nnstudio.units import format_names, format_shape
 
 Shapes = Mapping[str, tuple[int, ...]]
+_ANY_SHAPE = ("any shape",)
 
 
 def load_graph(
@@ -66,22 +74,20 @@ def require_shapes(graph: Graph) -> None:
         described = format_names(
             f"'{name}' is {'×'.join(map(str, dims)) or '?'}" for name, dims in graph.open_inputs.items()
         )
-        flags = " ".join(
-            f"--shape {name}={'x'.join(str(dim) if isinstance(dim, int) else 'N' for dim in dims) or '1x3x224x224'}"
-            for name, dims in list(graph.open_inputs.items())[:6]
-        )
+        flags = " ".join(f"--shape {name}={_example(dims)}" for name, dims in list(graph.open_inputs.items())[:6])
         raise InputError(f"{graph.name} has open dimensions: {described}. Set them, as in {flags}.")
 
 
+def _example(dims: tuple[int | str, ...]) -> str:
+    return "1x3x224x224" if dims == _ANY_SHAPE else "x".join(str(dim) if isinstance(dim, int) else "N" for dim in dims)
+
+
 def _files_read(files: list[ModelFile]) -> list[Path]:
-    locations = {
-        file.path.parent / entry.value
-        for file in files
-        for initializer in file.proto.graph.initializer
-        for entry in initializer.external_data
-        if entry.key == "location" and entry.value == Path(entry.value).name and "\0" not in entry.value
-    }
-    return [file.path for file in files] + sorted(path for path in locations if path.is_file())
+    paths = [file.path for file in files]
+    for file in files:
+        literals = [attribute.t for proto in file.proto.graph.node for attribute in proto.attribute[:1]]
+        paths += weights_files([*file.proto.graph.initializer, *literals], file.path)
+    return paths
 
 
 def _model_labels(paths: Sequence[Path]) -> list[str]:
@@ -101,6 +107,7 @@ def _load_one(
 ) -> Graph:
     proto = file.proto.graph
     _check_text(file.proto)
+    hoist_external_weights(file.proto)
     if label:
         rename_tensors(proto.node, lambda name: f"{label}/{name}")
         rename_declarations(proto, lambda name: f"{label}/{name}")
@@ -118,9 +125,9 @@ def _load_one(
         analysis.add_stored(initializer.name, initializer, file.spans.get(index))
     for sparse in proto.sparse_initializer:
         analysis.add_sparse(sparse.values.name, sparse)
-    open_inputs = {}
+    open_inputs, sizes = {}, _named_sizes(inputs, chosen)
     for each in declared:
-        if dims := _add_input(analysis, each, chosen.get(each.name), fixed.get(each.name)):
+        if dims := _add_input(analysis, each, chosen.get(each.name), fixed.get(each.name), sizes):
             open_inputs[each.name] = dims
     nodes = sort_nodes(factory.make(proto.node, (label,) if label else ()), analysis.tensors)
     outputs = tuple(dict.fromkeys(each.name for each in proto.output))
@@ -159,6 +166,7 @@ def _check_text(model: onnx.ModelProto) -> None:
     names = [each.name for each in (*graph.input, *graph.output, *graph.initializer)]
     names += [text for each in model.metadata_props for text in (each.key, each.value)]
     names += [each.domain for each in model.opset_import]
+    names += [entry.value for each in graph.initializer for entry in each.external_data]
     for proto in walk(graph.node):
         names += (proto.name, proto.op_type, proto.domain, *proto.input, *proto.output)
     if not all(isinstance(name, str) for name in names):
@@ -174,8 +182,22 @@ def _chosen_shapes(inputs: list[onnx.ValueInfoProto], shapes: Shapes) -> dict[st
     return chosen
 
 
+def _labels(declared: onnx.ValueInfoProto) -> list[str]:
+    return [dim.dim_param or "?" for dim in declared.type.tensor_type.shape.dim]
+
+
+def _named_sizes(inputs: list[onnx.ValueInfoProto], chosen: Shapes) -> dict[str, int]:
+    """Dimensions of one name are one size, so each needs to be given only once."""
+    pairs = (zip(_labels(each), chosen.get(each.name, ()), strict=False) for each in inputs)
+    return {label: size for pair in pairs for label, size in pair if label not in ("?", "-1", "None")}
+
+
 def _add_input(
-    analysis: Analysis, declared: onnx.ValueInfoProto, shape: tuple[int, ...] | None, value: float | None
+    analysis: Analysis,
+    declared: onnx.ValueInfoProto,
+    shape: tuple[int, ...] | None,
+    value: float | None,
+    sizes: Mapping[str, int],
 ) -> tuple[int | str, ...] | None:
     """Returns the input's dimensions if some are still open."""
     tensor = tensor_of(declared.name, declared.type)
@@ -190,14 +212,15 @@ def _add_input(
             f"Input '{tensor.name}' is {format_shape(tensor.dims)}, so it needs {len(tensor.dims)} numbers, "
             f"not {format_shape(shape)}."
         )
-    dims = shape or tensor.dims
+    dims, labels = shape or tensor.dims, _labels(declared)
+    if dims and not shape:
+        dims = tuple(sizes.get(label, dim) for label, dim in zip(labels, dims, strict=True))
     if dims and len(dims) > 1 and dims[0] is None:
         dims = (1, *dims[1:])
         analysis.notices.append(f"The batch size of '{tensor.name}' is open, and is taken as 1.")
     analysis.add_tensor(tensor.name, helper.make_tensor_type_proto(tensor.dtype, dims))
     if dims is None:
-        return ("any shape",)
-    labels = [dim.dim_param or "?" for dim in declared.type.tensor_type.shape.dim]
+        return _ANY_SHAPE
     return tuple(labels[axis] if dim is None else dim for axis, dim in enumerate(dims)) if None in dims else None
 
 
@@ -205,7 +228,8 @@ def _notices(graph: Graph, opset: int) -> list[str]:
     notices = [graph.missing_weights] if graph.missing_weights else []
     if opset > onnx.defs.onnx_opset_version():
         notices.append(f"The model has opset {opset}; the newest known here is {onnx.defs.onnx_opset_version()}.")
-    if any(is_quantized(graph, node) for node in graph.nodes):
+    recipes = (constant.recipe for constant in graph.constants.values() if constant.recipe)
+    if any(is_quantized(graph, node) for node in (*graph.nodes, *recipes)):
         notices.append(
             "The model is already quantized, and a target would quantize it twice. Prefer its float original."
         )

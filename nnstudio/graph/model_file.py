@@ -17,7 +17,10 @@ _GRAPH_FIELD, _INITIALIZER_FIELD, _RAW_DATA_FIELD = 7, 5, 9
 _VARINT, _LENGTH_DELIMITED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
 _INLINE_BYTES = 1024
+_HEAD_BYTES = 512
 
+_DAMAGED = "an ONNX file that is cut short or damaged. Download or export it again"
+_NOT_ONNX = "not an ONNX model. Export the model to ONNX and open that file"
 _PYTORCH = "a PyTorch file. Load it in PyTorch and call torch.onnx.export"
 _KERAS = "a Keras file. Convert it with tf2onnx, or with model.export(path, format='onnx')"
 _SIGNATURES = (
@@ -25,9 +28,9 @@ _SIGNATURES = (
     (4, b"TFL3", "a TensorFlow Lite model. Convert it with 'python -m tf2onnx.convert --tflite'"),
     (4, b"ORTM", "in ONNX Runtime's own format. Open the .onnx file that it was made from"),
     (0, b"\x89HDF", _KERAS),
-    (0, b"\x80\x02", _PYTORCH),
-    (0, b"\x80\x04", _PYTORCH),
     (8, b'{"', "a safetensors file: weights without a graph. Load it in its framework and export ONNX"),
+    *((0, bytes([0x80, protocol]), _PYTORCH) for protocol in range(2, 6)),  # a safetensors length may start alike
+    (0, b"GGUF", "a GGUF file: weights without a graph. Export ONNX from the model that it was made from"),
     (0, b"\x1f\x8b", "a gzip archive. Unpack it"),
 )
 _VENDOR_SUFFIXES = {".hef": "Hailo", ".har": "Hailo", ".dfp": "MemryX", ".blob": "Myriad", ".dlc": "Qualcomm"}
@@ -47,7 +50,8 @@ def read_model_file(path: Path) -> ModelFile:
         if size_bytes == 0:
             raise InputError(f"{path.name} is empty. Download or export it again.")
         if size_bytes > MAX_MODEL_FILE_BYTES:
-            raise InputError(f"{path.name} is over ONNX's limit of 2 GiB for one file. Export it with external data.")
+            too_large = "over ONNX's limit of 2 GiB for one file. Export it with external data"
+            raise InputError(f"{path.name} is {_other_format(path, file.read(_HEAD_BYTES)) or too_large}.")
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             spans: dict[int, tuple[int, int]] = {}
             try:
@@ -56,15 +60,18 @@ def read_model_file(path: Path) -> ModelFile:
                     return ModelFile(path, proto, spans)
             except (DecodeError, IndexError, KeyError, UnicodeDecodeError):
                 pass
-            raise InputError(f"{path.name} is {_identify(path, data[:512])}.")
+            fault = _DAMAGED if data[:1] == b"\x08" else _NOT_ONNX
+            raise InputError(f"{path.name} is {_other_format(path, data[:_HEAD_BYTES]) or fault}.")
 
 
-def _identify(path: Path, head: bytes) -> str:
+def _other_format(path: Path, head: bytes) -> str:
     for offset, signature, description in _SIGNATURES:
         if head.startswith(signature, offset):
             return description
     if vendor := _VENDOR_SUFFIXES.get(path.suffix.lower(), "Hailo" if head.startswith(b"\x01HEF") else ""):
         return f"a compiled {vendor} binary, which cannot be turned back. Open the ONNX file it was compiled from"
+    if b"<net " in head:
+        return "an OpenVINO model. Open the ONNX file that it was converted from"
     if head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
         return "a saved web page, not a model. Use the page's download link for the raw file"
     if zipfile.is_zipfile(path):
@@ -76,9 +83,7 @@ def _identify(path: Path, head: bytes) -> str:
         if any(name.endswith(".pkl") for name in names):
             return _PYTORCH
         return _KERAS if "config.json" in names else "a zip archive. Unpack it and open the .onnx file inside"
-    if head.startswith(b"\x08"):
-        return "an ONNX file that is cut short or damaged. Download or export it again"
-    return "not an ONNX model. Export the model to ONNX and open that file"
+    return ""
 
 
 def _strip_model(data: mmap.mmap, spans: dict[int, tuple[int, int]]) -> bytes:

@@ -51,6 +51,35 @@ def rename_declarations(graph: onnx.GraphProto, rename: Callable[[str], str]) ->
         declared.name = rename(declared.name)
 
 
+def hoist_external_weights(model: onnx.ModelProto) -> None:
+    """Moves weights that a body keeps in another file to the main graph, where such files are checked and read.
+
+    Left in the body, they would be looked for by the runtime, in whatever folder is current.
+    """
+    main = model.graph
+    for body in [body for proto in walk(main.node) for body in bodies(proto).values()]:
+        stored = {each.name: each for each in body.initializer}
+        stored |= {
+            proto.output[0]: proto.attribute[0].t
+            for proto in body.node
+            if proto.op_type == "Constant" and proto.output and proto.attribute
+        }
+        outside = {name: each for name, each in stored.items() if each.data_location == onnx.TensorProto.EXTERNAL}
+        aliases = []
+        for name, tensor in outside.items():
+            (hoisted := main.initializer.add()).CopyFrom(tensor)
+            hoisted.name = f"{name}/outer_{len(main.initializer)}"
+            aliases.append(onnx.helper.make_node("Identity", [hoisted.name], [name]))
+        for index in reversed(range(len(body.initializer))):
+            if body.initializer[index].name in outside:
+                del body.initializer[index]
+        for index in reversed(range(len(body.node))):
+            if outside.keys() & body.node[index].output:
+                del body.node[index]
+        for alias in aliases:
+            body.node.insert(0, alias)
+
+
 @dataclass
 class NodeFactory:
     """Turns protos into uniquely named Nodes, and expands calls to the model's local functions."""

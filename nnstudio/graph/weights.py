@@ -1,6 +1,8 @@
 """Weights stay on disk until something needs their values."""
 
 import math
+import os
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import numpy as np
@@ -47,6 +49,12 @@ def stored_constant(proto: TensorProto, model_path: Path, span: tuple[int, int] 
     return _on_disk(proto, model_path.parent / location, int(offset), int(length))
 
 
+def weights_files(tensors: Iterable[TensorProto], model_path: Path) -> list[Path]:
+    """Those of the files that `tensors` name which may be read."""
+    locations = {entry.value for each in tensors for entry in each.external_data if entry.key == "location"}
+    return [model_path.parent / each for each in sorted(locations) if not _external_problem(model_path, each)]
+
+
 def sparse_constant(proto: onnx.SparseTensorProto) -> Constant:
     def densify() -> np.ndarray:
         values, indices = _to_array(proto.values), _to_array(proto.indices)
@@ -66,7 +74,7 @@ def _external_problem(model_path: Path, location: str) -> str:
     if "\0" in location or written.anchor or PurePosixPath(location).is_absolute() or ".." in written.parts:
         return f"The weights file '{location}' lies outside the model's folder, so it is not read. Export it again."
     path = model_path.parent / location
-    if not path.is_file():
+    if not os.path.isfile(path):  # unlike Path.is_file, it takes a name that is too long
         return f"The weights file '{location}' is missing. Put it beside {model_path.name} to run the model."
     # A Hugging Face cache links the model and its weights into one folder of blobs.
     if not any(

@@ -12,6 +12,7 @@ from nnstudio.files import refuse_to_overwrite, writing_together
 from nnstudio.graph.crop import Partition
 from nnstudio.graph.extract import extract
 from nnstudio.graph.ir import Graph
+from nnstudio.graph.load import load_graph
 from nnstudio.graph.model_file import read_model_file
 from nnstudio.graph.operators import is_random
 from nnstudio.graph.runtime import CannotRun, Session
@@ -78,11 +79,22 @@ def _as_declared(graph: Graph, feeds: Feeds) -> Feeds:
 
 def _chained_difference(graph: Graph, files: list[Path], settings: Settings, progress: Progress) -> float:
     feeds = load_samples(graph, settings.changed(samples=1), progress).items[0].read()
-    expected = run_original(graph, settings, feeds, progress)
-    values = _as_declared(graph, feeds)
-    for path in files:
-        values |= Session(path, path.name, progress, optimize=False).run(values, progress)
+    try:
+        expected = run_original(graph, settings, feeds, progress)
+        values = _as_declared(graph, feeds)
+        for path in files:
+            values |= Session(path, path.name, progress, optimize=False).run(values, progress)
+    except CannotRun:
+        expected, values = _run_converted(graph, feeds, progress), dict(feeds)
+        for path in files:
+            values |= _run_converted(load_graph([path], progress=progress.quiet()), values, progress)
     return max(relative_difference(expected[name], values[name]) for name in graph.outputs)
+
+
+def _run_converted(graph: Graph, feeds: Feeds, progress: Progress) -> dict[str, Any]:
+    """For files that the runtime takes only in float32, or in another opset."""
+    fragment = extract(graph, graph.nodes, graph.outputs, to_run=True)
+    return fragment.session(graph.name, progress, optimize=False).run(feeds, progress)
 
 
 def relative_difference(expected: Any, actual: Any) -> float:
