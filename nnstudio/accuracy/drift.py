@@ -14,10 +14,12 @@ from nnstudio.accuracy.network import EXACT, Network, Recipe, Values, is_float_a
 from nnstudio.accuracy.references import References
 from nnstudio.accuracy.reuse import Reuse, Store
 from nnstudio.accuracy.scores import Score, Tally, score
-from nnstudio.compiler.program import Program
+from nnstudio.compiler.program import Plan, Program
 from nnstudio.data.samples import Samples
+from nnstudio.errors import InputError
 from nnstudio.formats.base import Format
 from nnstudio.graph.layer import Layer
+from nnstudio.limits import MAX_CHANNELS, MAX_OUTPUT_CHANNELS
 from nnstudio.parallel import in_order
 from nnstudio.progress import Progress
 from nnstudio.settings import Settings
@@ -62,6 +64,7 @@ def measure_drift(
 ) -> Drift:
     """Computes only what the cache does not hold. An `earlier` drift lends its sessions."""
     plan, percentile = program.plan, program.target.calibration_percentile
+    _check_channels(plan)
     network, lender = Network(plan.graph, plan.layers), earlier.network if earlier else None
     network.adopt(lender, {})
     store = Store(Cache.of_user(), network, samples)
@@ -91,6 +94,16 @@ def measure_drift(
         plan.partition.core.outputs,
         bool(settings.emulate_only),
     )
+
+
+def _check_channels(plan: Plan) -> None:
+    for tensor in (each for layer in plan.layers for each in layer.outputs):
+        limit = MAX_OUTPUT_CHANNELS if tensor.name in plan.partition.core.outputs else MAX_CHANNELS
+        if tensor.channels > limit:
+            raise InputError(
+                f"Tensor '{tensor.name}' has {tensor.channels:,} channels, over the limit of {limit:,} for scoring. "
+                "Choose another axis with --channel-axis, or a smaller input shape."
+            )
 
 
 @dataclass(frozen=True)
@@ -124,7 +137,7 @@ def _all_scores(
                 emulated, scored = _compare(network, layer, arithmetic, clean, noisy, reference, progress)
                 found |= scored
             else:
-                emulated = network.run(layer, noisy, arithmetic, progress)
+                emulated = rounded(network.attempt(layer, noisy, arithmetic, progress), arithmetic.outputs)
             reuse.write_tensors(sample, reference, emulated)
             clean |= reference
             noisy |= emulated
@@ -156,10 +169,10 @@ def _compare(
 ) -> tuple[Values, dict[str, Score]]:
     """The layer's emulated outputs, and their scores against `reference`."""
     computes_exactly = not (arithmetic.weights or arithmetic.curve_pieces or arithmetic.inputs)
-    raw = reference if computes_exactly else network.compute(layer, clean, arithmetic, progress)
+    raw = reference if computes_exactly else network.attempt(layer, clean, arithmetic, progress)
     own = emulated = rounded(raw, arithmetic.outputs)
     if any(noisy[each.name] is not clean[each.name] for each in layer.inputs):
-        raw = network.compute(layer, noisy, arithmetic, progress)
+        raw = network.attempt(layer, noisy, arithmetic, progress)
         emulated = rounded(raw, arithmetic.outputs)
     found = {}
     for tensor in layer.outputs:

@@ -178,6 +178,8 @@ class Analysis:
         """ONNX Runtime knows operators, and shapes, that onnx cannot infer."""
         read = [self.tensors[name] for name in node.reads]
         is_known = node.proto.domain == "com.microsoft" or (schema and not schema.has_type_and_shape_inference_function)
+        if node.op == "Range":  # three numbers can ask for any amount of memory
+            return False
         return bool(is_known) and all(each.dtype and each.is_static and each.size <= _PROBE_ELEMENTS for each in read)
 
     def _probe(self, node: Node) -> dict[str, onnx.TypeProto]:

@@ -12,6 +12,8 @@ from nnstudio.graph.ir import Node, bodies
 from nnstudio.limits import MAX_NESTING, MAX_NODES
 from nnstudio.units import format_names
 
+_TOO_MANY_NODES = f"It has more than the limit of {MAX_NODES:,} nodes. Export a part of it."
+
 
 def walk(nodes: Iterable[onnx.NodeProto], depth: int = 0) -> Iterator[onnx.NodeProto]:
     """Every node, those in bodies included."""
@@ -91,11 +93,14 @@ class NodeFactory:
     def __post_init__(self) -> None:
         self._taken: set[str] = set()
         self._counts: Counter[str] = Counter()
+        self._function_sizes: dict[tuple[str, str, str], int] = {}
 
     def make(self, protos: Iterable[onnx.NodeProto], scope: tuple[str, ...] = ()) -> list[Node]:
         if len(scope) > MAX_NESTING:
             raise InputError(f"Its functions nest deeper than the limit of {MAX_NESTING}. Export a flatter model.")
         listed = list(protos)
+        if self.functions and self._expanded_count(listed, len(scope)) > MAX_NODES:
+            raise InputError(_TOO_MANY_NODES)
         reserved = {proto.name for proto in listed}
         nodes: list[Node] = []
         for proto in listed:
@@ -114,6 +119,17 @@ class NodeFactory:
             )
         return nodes
 
+    def _expanded_count(self, protos: Iterable[onnx.NodeProto], depth: int) -> int:
+        """Counted before expanding, since functions that each call the next twice double at every level."""
+        count = 0
+        for proto in walk(protos):
+            key = (proto.domain, proto.op_type, proto.overload)
+            if key in self.functions and key not in self._function_sizes and depth <= MAX_NESTING:
+                self._function_sizes[key] = 0  # recursion is refused by its depth
+                self._function_sizes[key] = self._expanded_count(self.functions[key].node, depth + 1)
+            count += 1 + self._function_sizes.get(key, 0)
+        return count
+
     def _function(self, proto: onnx.NodeProto) -> onnx.FunctionProto | None:
         function = self.functions.get((proto.domain, proto.op_type, proto.overload)) if self.functions else None
         for opset in function.opset_import if function else ():
@@ -129,7 +145,7 @@ class NodeFactory:
 
     def _unique_id(self, proto: onnx.NodeProto, reserved: set[str]) -> str:
         if len(self._taken) >= MAX_NODES:
-            raise InputError(f"It has more than the limit of {MAX_NODES:,} nodes. Export a part of it.")
+            raise InputError(_TOO_MANY_NODES)
         prefix = f"{self.model}/" if self.model else ""
         stem = proto.name or proto.op_type
         candidate = proto.name
