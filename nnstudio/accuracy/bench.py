@@ -74,7 +74,7 @@ class Bench:
         last_start = max((index for index in starts if index < len(self.layers)), default=-1)
         for index, layer in zip(range(last_start + 1), releasing(self.layers, [clean], self.outputs), strict=False):
             for key in starts.get(index, ()):
-                found[key] = scored(network.forward(clean, recipes[key], self.outputs, progress))
+                found[key] = scored(network.forward(clean, recipes[key], self.outputs, progress, may_fail=True))
             if index < last_start:
                 clean |= network.run(layer, clean, EXACT, progress)
         return found

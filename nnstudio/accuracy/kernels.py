@@ -1,5 +1,6 @@
 """A layer as a compiler would build it: batch norm folded into the kernel, and the kernel rounded."""
 
+import zlib
 from collections import ChainMap
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from nnstudio.formats.base import Format
 from nnstudio.graph.extract import HALF_TYPES, Fragment, constant_value, extract
 from nnstudio.graph.ir import Graph, Node, tensor_of
 from nnstudio.graph.layer import Layer
-from nnstudio.graph.operators import Kind
+from nnstudio.graph.operators import Kind, is_random
 from nnstudio.graph.weights import known_constant
 
 
@@ -34,7 +35,7 @@ def build_layer(graph: Graph, layer: Layer, weights: Format | None, without_acti
         [layer.activation.source] if layer.activation and without_activation else [each.name for each in layer.outputs]
     )
     if weights is None or not has_float_kernel(graph, layer):
-        return extract(graph, nodes, outputs, to_run=True)
+        return extract(graph, [_seeded(node) for node in nodes], outputs, to_run=True)
     kernel, bias = _fold(graph, layer)
     values = {f"{layer.name}/kernel": _stored_layout(layer, weights.round(_outputs_first(layer, kernel)), kernel.shape)}
     if bias is not None:
@@ -55,6 +56,16 @@ def build_layer(graph: Graph, layer: Layer, weights: Format | None, without_acti
         constants=ChainMap({name: known_constant(each) for name, each in values.items()}, graph.constants),  # type: ignore[arg-type]
     )
     return extract(rebuilt, [main, *nodes[len(absorbed) :]], outputs, to_run=True)
+
+
+def _seeded(node: Node) -> Node:
+    if not is_random(node) or node.attribute("seed") is not None:
+        return node
+    proto = onnx.NodeProto()
+    proto.CopyFrom(node.proto)
+    # Two nodes with one seed would draw the same values. A float attribute holds 24 bits.
+    proto.attribute.append(helper.make_attribute("seed", float(zlib.crc32(node.id.encode()) >> 8)))
+    return replace(node, proto=proto)
 
 
 def _linear_nodes(layer: Layer) -> list[Node]:

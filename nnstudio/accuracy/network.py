@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from nnstudio.formats.curve import Curve
 from nnstudio.graph.extract import constant_value
 from nnstudio.graph.ir import Graph
 from nnstudio.graph.layer import Layer
-from nnstudio.graph.runtime import Session
+from nnstudio.graph.operators import is_random
+from nnstudio.graph.runtime import CannotRun, Session
 from nnstudio.parallel import in_order
 from nnstudio.progress import Progress
 from nnstudio.targets.arithmetic import Arithmetic
@@ -21,6 +23,8 @@ from nnstudio.targets.arithmetic import Arithmetic
 Values = dict[str, Any]  # arrays, or lists of them for ONNX sequences
 Recipe = Mapping[str, Arithmetic]  # by layer name; layers left out are exact
 EXACT = Arithmetic()
+# Stands for a tensor that the emulation could not compute. It is told by its shape, which survives the cache.
+_LOST = np.empty((0,) * 9, bool)
 _KernelKey = tuple[str, Format | None, int]
 
 
@@ -30,7 +34,7 @@ def is_float_array(value: Any) -> bool:
 
 def rounded(values: Mapping[str, Any], formats: Mapping[str, Format]) -> Values:
     return {
-        name: formats[name].round(value).astype(value.dtype, copy=False)
+        name: np.asarray(formats[name].round(value), value.dtype)  # NumPy makes scalars of arrays without axes
         if name in formats and is_float_array(value)
         else value
         for name, value in values.items()
@@ -88,11 +92,31 @@ class Network:
     def run(self, layer: Layer, values: Mapping[str, Any], arithmetic: Arithmetic, progress: Progress) -> Values:
         return rounded(self.compute(layer, values, arithmetic, progress), arithmetic.outputs)
 
-    def forward(self, given: Mapping[str, Any], recipe: Recipe, wanted: Collection[str], progress: Progress) -> Values:
-        """`wanted` tensors, running only the layers that lie between them and the `given` ones."""
-        values = dict(given)
+    def attempt(self, layer: Layer, values: Mapping[str, Any], arithmetic: Arithmetic, progress: Progress) -> Values:
+        """`compute`, for a layer that is known to run on exact values.
+
+        Rounding can change a length or an index so that it no longer does. Its outputs and all that follow from them
+        are then empty, and score as a mismatch of shapes.
+        """
+        if all(getattr(values[each.name], "shape", None) != _LOST.shape for each in layer.inputs):
+            self._kernel(layer, arithmetic, progress)  # failing to build is still an error
+            with suppress(CannotRun):
+                return self.compute(layer, values, arithmetic, progress)
+        return {each.name: _LOST for each in layer.outputs}
+
+    def forward(
+        self,
+        given: Mapping[str, Any],
+        recipe: Recipe,
+        wanted: Collection[str],
+        progress: Progress,
+        may_fail: bool = False,
+    ) -> Values:
+        """`wanted` tensors, running only the layers between them and the `given` ones. For `may_fail`, see `attempt`."""
+        values, compute = dict(given), self.attempt if may_fail else self.compute
         for layer in releasing(self.needed(wanted, given), [values], wanted):
-            values |= self.run(layer, values, recipe.get(layer.name, EXACT), progress)
+            arithmetic = recipe.get(layer.name, EXACT)
+            values |= rounded(compute(layer, values, arithmetic, progress), arithmetic.outputs)
         return {name: values[name] if name in values else constant_value(self.graph, name) for name in wanted}
 
     def needed(self, wanted: Collection[str], given: Collection[str] = ()) -> list[Layer]:
@@ -102,7 +126,8 @@ class Network:
     def _kernel(self, layer: Layer, arithmetic: Arithmetic, progress: Progress) -> tuple[Session | None, Curve | None]:
         key = _kernel_key(layer, arithmetic)
         with self._locks[layer.name]:
-            if key not in self._built:
+            # A session's generator moves on with each run. Both sides must draw the same, or noise counts as drift.
+            if key not in self._built or is_random(layer.main):
                 curve = curve_of(layer, arithmetic)
                 fragment = build_layer(self.graph, layer, arithmetic.weights, without_activation=curve is not None)
                 self._built[key] = (

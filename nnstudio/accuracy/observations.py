@@ -1,5 +1,6 @@
 """What a drift measurement shows by itself, with no further experiments."""
 
+import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -25,7 +26,7 @@ def unscored_tensors(drift: Drift) -> Iterator[Finding]:
     for layer, tensor, found in [each for each in tensors if each[2].non_finite][:1]:
         message = (
             f"{plural(found.non_finite, 'value')} of '{tensor}' are NaN or infinite, so it is not scored. "
-            "Check the samples and this layer."
+            "Check the samples and this layer. Rounding can cause it too, as when a divisor becomes 0."
         )
         yield Finding("non_finite", layer, message, "emulated", "problem")
     for layer, tensor, found in [each for each in tensors if each[2].mismatches][:1]:
@@ -41,8 +42,11 @@ def poor_channels(program: Program, drift: Drift) -> Iterator[Finding]:
     found = drift.scores[output]
     if found.worst_channel_sqnr_db < POOR_CHANNEL_DB:
         poor = np.flatnonzero(found.channel_sqnr_db < POOR_CHANNEL_DB).tolist()
+        listed = textwrap.shorten(
+            format_channels(poor).replace(",", " "), 40, placeholder=" …", break_on_hyphens=False
+        ).replace(" ", ",")
         message = (
-            f"In output '{output}', {plural(len(poor), 'channel')} ({format_channels(poor)[:40]}) "
+            f"In output '{output}', {plural(len(poor), 'channel')} ({listed}) "
             f"{'falls' if len(poor) == 1 else 'fall'} below "
             f"{format_db(POOR_CHANNEL_DB)}, while the tensor as a whole reads {format_db(found.sqnr_db)}."
         )

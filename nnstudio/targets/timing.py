@@ -23,7 +23,10 @@ class LayerTiming:
 
     @property
     def cycles(self) -> int | None:
-        return None if self.parts is None else round(sum(self.parts.values()))
+        if self.parts is None:
+            return None
+        total = sum(self.parts.values())
+        return max(1, round(total)) if total > 0 else 0  # the least work is not free
 
     @property
     def latency_s(self) -> float | None:
