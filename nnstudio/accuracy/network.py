@@ -112,11 +112,13 @@ class Network:
         progress: Progress,
         may_fail: bool = False,
     ) -> Values:
-        """`wanted` tensors, running only the layers between them and the `given` ones. For `may_fail`, see `attempt`."""
+        """`wanted` tensors, running only the layers between them and the `given` ones. `may_fail` as in `attempt`."""
         values, compute = dict(given), self.attempt if may_fail else self.compute
         for layer in releasing(self.needed(wanted, given), [values], wanted):
             arithmetic = recipe.get(layer.name, EXACT)
             values |= rounded(compute(layer, values, arithmetic, progress), arithmetic.outputs)
+        if lost := [name for name in wanted if name not in values and name not in self.graph.constants]:
+            raise InputError(f"'{lost[0]}' comes from a custom operator, which cannot run here. Use an earlier tensor.")
         return {name: values[name] if name in values else constant_value(self.graph, name) for name in wanted}
 
     def needed(self, wanted: Collection[str], given: Collection[str] = ()) -> list[Layer]:

@@ -90,6 +90,10 @@ class Analysis:
                 return []
             if node.op == "If" and node.reads and node.inputs[0] in self._small and len(bodies(node.proto)) == 2:
                 return self._lift_branch(node)
+            if node.op == "CastLike" and (cast := self._constant_cast(node)):
+                return [cast]
+            if node.op == "Range" and any(self.tensors[name].dims == (1,) for name in node.reads):
+                return self._with_scalar_inputs(node)
             if node.op == "Identity" and node.reads and node.inputs[0] in self.constants:
                 source = self.tensors[node.inputs[0]]
                 if self.constants[source.name].read:
@@ -117,6 +121,26 @@ class Analysis:
             part = tensor.shape[node.attribute("start", 0) : node.attribute("end")]
             self.add_value(node.outputs[0], np.array(part if node.op == "Shape" else tensor.size, np.int64))
         return tensor.is_static
+
+    def _constant_cast(self, node: Node) -> Node | None:
+        """A constant cast to a feature map's type is still a constant."""
+        if len(node.inputs) != 2 or node.inputs[0] not in self.constants:
+            return None
+        like = self.tensors.get(node.inputs[1])
+        if like is None or like.dims is None:  # its type may then be a guess
+            return None
+        proto = helper.make_node("Cast", node.inputs[:1], node.outputs, node.id, to=like.dtype)
+        proto.attribute.extend(node.proto.attribute)
+        return replace(node, op="Cast", inputs=node.inputs[:1], proto=proto)
+
+    def _with_scalar_inputs(self, node: Node) -> list[Node]:
+        """ONNX Runtime takes a vector of one for a scalar, but only while it does not know the shape."""
+        scalars = {name: f"{node.id}/{name}" for name in node.reads if self.tensors[name].dims == (1,)}
+        squeezes = [helper.make_node("Squeeze", [name], [scalar]) for name, scalar in scalars.items()]
+        inputs = tuple(scalars.get(name, name) for name in node.inputs)
+        proto = helper.make_node(node.op, inputs, node.outputs, node.id)
+        proto.attribute.extend(node.proto.attribute)
+        return [*self._factory.make(squeezes, node.scope), replace(node, inputs=inputs, proto=proto)]
 
     def _lift_branch(self, node: Node) -> list[Node]:
         body = onnx.GraphProto()
