@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from nnstudio.pipeline import steps
-from nnstudio.pipeline.board.compare import Board, compare_board, program_if_chosen
+from nnstudio.pipeline.board.compare import compare_board, program_if_chosen
+from nnstudio.pipeline.board.result import Board
 from nnstudio.pipeline.diagnose import add_diagnosis
 from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.speed import explain_speed

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 from nnstudio.accuracy.matching.match import MatchedDump
 from nnstudio.errors import NNStudioError
-from nnstudio.pipeline.board.compare import Board, BoardRow, NothingMatches, compare_board, write_reproducer
+from nnstudio.pipeline.board.compare import NothingMatches, compare_board
+from nnstudio.pipeline.board.reproducer import write_reproducer
+from nnstudio.pipeline.board.result import Board, BoardRow
 from nnstudio.settings import DRIFT_FIELDS, DUMP_FIELDS, GRAPH_FIELDS, SAMPLE_FIELDS
 
 if TYPE_CHECKING:
@@ -111,7 +113,7 @@ class BoardComparison:
         if wanted != self._started_for:
             self._started_for, self.problem = wanted, None
             program = profiled.program if profiled and not document.drift_is_stale else None
-            work = partial(compare_board, settings, graph=graph, program=program)
+            work = partial(compare_board, settings, graph=document.current_graph, program=program)
             document.jobs.start(_CHANNEL, work, self._take, self._fail)
 
     def _take(self, board: Board) -> None:

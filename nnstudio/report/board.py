@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from nnstudio.files import sparing, write_atomically, writing_together
-from nnstudio.pipeline.board.compare import Board, write_reproducer
+from nnstudio.pipeline.board.reproducer import write_reproducer
+from nnstudio.pipeline.board.result import Board
 from nnstudio.progress import Progress
 from nnstudio.project import PROJECT_FILE, REPORT_FILE, require_separate, write_project
 from nnstudio.report.board_matches import matches_table

@@ -18,7 +18,8 @@ from nnstudio.gui.results.board_pictures import save_board_drift_picture
 from nnstudio.gui.results.invitation import Invitation
 from nnstudio.gui.table_view import TableView
 from nnstudio.gui.widgets import Action, Banner, Choice, ElidedLabel, clear_layout, column, icon_button, label, surface
-from nnstudio.pipeline.board.compare import Board, NothingMatches
+from nnstudio.pipeline.board.compare import NothingMatches
+from nnstudio.pipeline.board.result import Board
 from nnstudio.report.board_matches import matches_summary, matches_table
 from nnstudio.report.table import Row, Table
 

@@ -12,7 +12,7 @@ from nnstudio.accuracy.scores import by_channel
 from nnstudio.gui.plots.base import Caption, save_slide
 from nnstudio.gui.plots.diff import DiffPlot
 from nnstudio.gui.plots.drift import DriftPlot, Point, Series
-from nnstudio.pipeline.board.compare import AGAINST, BOARD, CPU, EMULATION, Board
+from nnstudio.pipeline.board.result import AGAINST, BOARD, CPU, EMULATION, Board
 from nnstudio.progress import Progress
 
 FAULTY_LAYER = "Faulty layer alone"

@@ -12,7 +12,7 @@ from nnstudio.gui.results.drift_pictures import save_drift_picture
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.table_view import TableView
 from nnstudio.gui.widgets import Choice, ElidedLabel, button
-from nnstudio.pipeline.board.compare import Board
+from nnstudio.pipeline.board.result import Board
 from nnstudio.pipeline.steps import add_sensitivity
 from nnstudio.report.board import board_table
 from nnstudio.report.table import Table

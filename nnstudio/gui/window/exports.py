@@ -16,7 +16,7 @@ from nnstudio.gui.panel import Panel
 from nnstudio.gui.pictures import Prepared, draw_pictures, prepare_pictures
 from nnstudio.gui.results.board_pictures import write_board_pictures
 from nnstudio.gui.theme import LIGHT
-from nnstudio.pipeline.board.compare import Board
+from nnstudio.pipeline.board.result import Board
 from nnstudio.pipeline.export.cropped import CropExport, export_crop
 from nnstudio.pipeline.export.emulated import EMULATED_FILE, export_emulated
 from nnstudio.pipeline.export.handoff import NOT_RUN, README_FILE, HandoffExport, export_handoff

@@ -16,7 +16,7 @@ from nnstudio.accuracy.board.rescale import refitted
 from nnstudio.accuracy.drift import measure_drift
 from nnstudio.accuracy.matching.match import MatchedDump
 from nnstudio.accuracy.network import Values
-from nnstudio.accuracy.scores import Score, score
+from nnstudio.accuracy.scores import score
 from nnstudio.compiler.fuse import fuse, fuse_everything
 from nnstudio.compiler.program import Program
 from nnstudio.data.samples import Sample, Samples, load_samples
@@ -25,28 +25,15 @@ from nnstudio.findings import Finding
 from nnstudio.graph.ir import Graph
 from nnstudio.graph.layer import Layer
 from nnstudio.pipeline.board import findings as say
-from nnstudio.pipeline.board.reproducer import write_reproducer
+from nnstudio.pipeline.board.result import AGAINST, BOARD, CPU, EMULATION, Board, BoardRow
 from nnstudio.pipeline.board.sample import Aligned, align
 from nnstudio.pipeline.steps import compile_run, load
 from nnstudio.progress import Progress
 from nnstudio.project import is_project, project_behind
 from nnstudio.settings import Settings
 
-__all__ = [
-    "AGAINST",
-    "BOARD",
-    "CPU",
-    "EMULATION",
-    "Board",
-    "BoardRow",
-    "NothingMatches",
-    "compare_board",
-    "program_if_chosen",
-    "write_reproducer",
-]
-
-CPU, EMULATION, BOARD, AGAINST = "CPU", "Emulation", "Board", "Other dump"
 _MOST_FAULTS = 5  # that are traced and described
+_SAME_ERROR_SHARE = 0.25  # of an error's power, by which another dump's may differ and be the same fault
 
 
 class NothingMatches(InputError):
@@ -58,46 +45,6 @@ class NothingMatches(InputError):
         super().__init__(
             f"{self.cause} Check that the dump is of this model and input, or name a tensor with --match ENTRY=TENSOR."
         )
-
-
-@dataclass(frozen=True, eq=False)
-class BoardRow:
-    """One tensor of the dump."""
-
-    layer: Layer
-    tensor: str
-    score: Score  # against the baseline; its own error is that on the board's own inputs
-    explained_db: float | None  # the SQNR that the number format accounts for
-    verdict: str  # "ok", "fault" or "not judged"
-    stored: str
-    emulation: Score | None  # the emulation against the CPU
-    board_to_emulation: Score | None
-
-
-@dataclass(frozen=True, eq=False)
-class Board:
-    settings: Settings
-    graph: Graph
-    program: Program | None
-    layers: tuple[Layer, ...]
-    sample: str
-    matched: MatchedDump
-    against: MatchedDump | None
-    sides: Mapping[str, Values]  # tensors by name, for CPU, BOARD and, where there are any, EMULATION and AGAINST
-    rows: tuple[BoardRow, ...]
-    number_format: str
-    fault: Fault | None
-    fault_inputs: Values  # what the faulty stretch read on the board
-    findings: tuple[Finding, ...]
-
-    @property
-    def first_divergence(self) -> str | None:
-        return self.fault.layer.name if self.fault else None
-
-    @property
-    def baseline(self) -> str:
-        """The side that the rows hold the board against."""
-        return AGAINST if self.against else CPU
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,7 +168,7 @@ def _is_same_error(first: Check, second: Check) -> bool:
     errors = [np.nan_to_num(each.actual - each.expected, posinf=0, neginf=0).astype(float) for each in (first, second)]
     if not np.array_equal(np.isfinite(first.actual), np.isfinite(second.actual)):
         return False
-    return bool(np.square(errors[0] - errors[1]).sum() <= 0.25 * np.square(errors[0]).sum())
+    return bool(np.square(errors[0] - errors[1]).sum() <= _SAME_ERROR_SHARE * np.square(errors[0]).sum())
 
 
 def _read_by(fault: Fault, found: Hunt) -> Values:

@@ -1,23 +1,20 @@
 """The faulty layer alone, with its input and both outputs, to send to the vendor."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nnstudio.errors import InputError
 from nnstudio.files import refuse_to_overwrite, replacing, write_atomically
 from nnstudio.graph.extract import extract
+from nnstudio.pipeline.board.result import Board
 from nnstudio.progress import Progress
 from nnstudio.units import format_shape
-
-if TYPE_CHECKING:
-    from nnstudio.pipeline.board.compare import Board
 
 REPRODUCER_FILES = ("layer.onnx", "input.npz", "expected_output.npy", "board_output.npy", "README.txt")
 
 
-def write_reproducer(board: "Board", folder: Path, progress: Progress) -> None:
+def write_reproducer(board: Board, folder: Path, progress: Progress) -> None:
     """Where the dump lacks tensors, the model holds the whole stretch in which the fault lies."""
     fault, graph = board.fault, board.graph
     if fault is None:
