@@ -79,7 +79,3 @@ def _sorted_by(layers: Sequence[Layer], priority: Callable[[Layer], float]) -> l
             if not waiting[index]:
                 heapq.heappush(ready, (priority(layers[index]), index))
     return order
-
-
-def round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple

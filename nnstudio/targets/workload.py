@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from nnstudio.graph.ir import Tensor
 from nnstudio.graph.layer import Layer
+from nnstudio.targets.padding import ceil_div
 from nnstudio.targets.rules import Verdict
 
 
@@ -30,7 +31,7 @@ class Workload:
         return {tensor.name: layer for layer in self.layers for tensor in layer.outputs}
 
     def weight_bytes(self, layer: Layer) -> int:
-        return -(-layer.weights * self.weight_bits[layer.name] // 8)
+        return ceil_div(layer.weights * self.weight_bits[layer.name], 8)
 
 
 class Piece(NamedTuple):

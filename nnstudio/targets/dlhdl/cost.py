@@ -6,7 +6,8 @@ from nnstudio.graph.layer import Layer
 from nnstudio.graph.operators import Kind
 from nnstudio.targets.dlhdl.parameters import DlhdlParameters
 from nnstudio.targets.dlhdl.rules import ADDER, CONV, FC
-from nnstudio.targets.dlhdl.tiling import UNIT_SIDE, Sweep, cut, words
+from nnstudio.targets.dlhdl.tiling import UNIT_SIDE, Sweep, cut
+from nnstudio.targets.padding import ceil_div
 from nnstudio.targets.rules import HOST
 from nnstudio.targets.timing import CHANNEL_PADDING, COMPUTE
 
@@ -36,9 +37,9 @@ def layer_parts(layer: Layer, device: str, processor: DlhdlParameters) -> Parts:
 def sweep_parts(sweep: Sweep, processor: DlhdlParameters) -> Parts:
     rows, columns = cut(sweep, 0, processor), cut(sweep, 1, processor)
     lanes = processor.lanes
-    words_in, words_out = words(sweep.channels_in, lanes), words(sweep.channels_out, lanes)
+    words_in, words_out = ceil_div(sweep.channels_in, lanes), ceil_div(sweep.channels_out, lanes)
     # A pass takes one 3×3 block of the window over a tile, at a pixel a cycle.
-    passes = words_out * math.prod(words(side, UNIT_SIDE) for side in sweep.window.kernel)
+    passes = words_out * math.prod(ceil_div(side, UNIT_SIDE) for side in sweep.window.kernel)
     filled, fetch_cycles = sweep.channels_out / max(1, words_out * lanes), 0.0
     if sweep.has_weights:
         passes *= words_in
@@ -65,7 +66,7 @@ def fc_parts(inputs: int, outputs: int, processor: DlhdlParameters) -> Parts:
     """Each input meets all its weights, a word at a time, and the next cannot start until its sums are back."""
     port_share = min(1.0, processor.fc_threads * processor.value_bytes / processor.port_bytes)
     word_cycles = max(1.0, processor.fc_word_cycles * port_share)
-    steps = words(outputs, processor.fc_threads)
+    steps = ceil_div(outputs, processor.fc_threads)
     loop_words = processor.fc_int8_loop_words if processor.is_int8 else processor.fc_single_loop_words
     useful = inputs * outputs / processor.fc_threads
     return {
@@ -78,7 +79,7 @@ def fc_parts(inputs: int, outputs: int, processor: DlhdlParameters) -> Parts:
 
 def adder_parts(channels: int, pixels: int, processor: DlhdlParameters) -> Parts:
     """Two words are read for each one written, and the sum itself takes one cycle."""
-    count = words(channels, processor.lanes) * pixels
+    count = ceil_div(channels, processor.lanes) * pixels
     moving = count * max(0.0, processor.add_word_cycles - 1)
     return {COMPUTE: count, LOAD: moving * 2 / 3, STORE: moving / 3}
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from nnstudio.targets.dlhdl.parameters import DlhdlParameters
 from nnstudio.targets.dlhdl.rules import ADDER, CONV, FC
-from nnstudio.targets.dlhdl.tiling import buffer_values, words
+from nnstudio.targets.dlhdl.tiling import buffer_values
+from nnstudio.targets.padding import ceil_div
 
 _BLOCK_RAM_BYTES = 4096  # 36 kbit, without the parity bits
 _CONV_DSPS, _DSPS_PER_CONV_THREAD = 51.8, 9.3
@@ -35,7 +36,7 @@ class Resources:
 
 def resources_of(processor: DlhdlParameters) -> Resources:
     def rams(*buffers: int) -> int:
-        return sum(words(values * processor.value_bytes, _BLOCK_RAM_BYTES) for values in buffers)
+        return sum(ceil_div(values * processor.value_bytes, _BLOCK_RAM_BYTES) for values in buffers)
 
     int8_dsps = {
         CONV: _CONV_DSPS + _DSPS_PER_CONV_THREAD * processor.conv_threads,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from nnstudio.graph.layer import Layer, Window
 from nnstudio.targets.dlhdl.parameters import DlhdlParameters
+from nnstudio.targets.padding import ceil_div, round_up
 
 UNIT_SIDE = 3  # a thread is a 3×3 unit, and the buffers are laid out in blocks of that size
 _POOL_MARGIN = 2  # pixels; the published pools are cut into smaller tiles than convolutions of the same window
@@ -41,13 +42,9 @@ class Cut:
         return sum(count for _, count in self.tiles)
 
 
-def words(channels: int, lanes: int) -> int:
-    return -(-channels // lanes)
-
-
 def buffer_values(size: tuple[int, ...], processor: DlhdlParameters) -> int:
     rows, columns, channels = size
-    blocks = words(rows, UNIT_SIDE) * words(columns, UNIT_SIDE)
+    blocks = ceil_div(rows, UNIT_SIDE) * ceil_div(columns, UNIT_SIDE)
     return round(blocks * channels * processor.buffer_slack) * UNIT_SIDE**2
 
 
@@ -55,7 +52,7 @@ def largest_sides(sweep: Sweep, processor: DlhdlParameters) -> tuple[int, int]:
     """Of a tile in the input buffer, and in the output buffer."""
 
     def side(size: tuple[int, ...], channels: int) -> int:
-        block_values = words(channels, processor.lanes) * processor.lanes * UNIT_SIDE**2
+        block_values = round_up(channels, processor.lanes) * UNIT_SIDE**2
         return UNIT_SIDE * math.isqrt(buffer_values(size, processor) // max(1, block_values))
 
     return side(processor.conv_input_buffer, sweep.channels_in), side(processor.conv_output_buffer, sweep.channels_out)
@@ -72,5 +69,5 @@ def cut(sweep: Sweep, axis: int, processor: DlhdlParameters) -> Cut:
         reach = (side_in - (kernel - 1) - (0 if sweep.has_weights else _POOL_MARGIN)) // stride
     tile = max(1, min(reach, side_out, outputs))
     whole, rest = divmod(outputs, tile)
-    overlap = (words(outputs, tile) - 1) * max(0, kernel - stride)
+    overlap = (ceil_div(outputs, tile) - 1) * max(0, kernel - stride)
     return Cut(((tile, whole), (rest, 1)) if rest else ((tile, whole),), inputs + overlap)

@@ -7,9 +7,10 @@ import numpy as np
 
 from nnstudio.graph.layer import Layer
 from nnstudio.graph.operators import Kind
-from nnstudio.targets.dataflow import round_up, streams
+from nnstudio.targets.dataflow import streams
 from nnstudio.targets.hailo.parameters import HailoParameters
 from nnstudio.targets.hailo.precision import layer_bits, tensor_bytes, weight_bits
+from nnstudio.targets.padding import ceil_div, round_up
 from nnstudio.targets.rules import MATRIX_KINDS, REORDERING_KINDS
 from nnstudio.targets.timing import CHANNEL_PADDING, COMPUTE
 from nnstudio.targets.workload import Workload
@@ -38,14 +39,14 @@ def demands(workload: Workload, chip: HailoParameters) -> dict[str, Demand]:
     for name, stream in streams(workload.layers).items():
         layer = workload.by_name[name]
         bits = layer_bits(workload, layer)
-        weight_bytes = -(-layer.weights * weight_bits(workload, layer) // 8)
+        weight_bytes = ceil_div(layer.weights * weight_bits(workload, layer), 8)
         held_bytes = min(stream.buffered_elements * bits // 8, longest_queue_bytes)
         if _is_free(workload, layer):
             parts = {}
         else:
             parts = _matrix_parts(layer, bits, chip) if layer.kind in MATRIX_KINDS else _plain_parts(layer, bits, chip)
         largest_bytes = max(tensor_bytes(workload, each) for each in (*layer.inputs, *layer.outputs))
-        memory_units = -(-(weight_bytes + held_bytes) // chip.memory_unit_bytes)
+        memory_units = ceil_div(weight_bytes + held_bytes, chip.memory_unit_bytes)
         found[name] = Demand(layer, parts, largest_bytes / chip.stream_bytes_per_cycle, weight_bytes, memory_units)
     return found
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from nnstudio.errors import InputError
 from nnstudio.targets.hailo.parameters import RESOURCES, HailoParameters
+from nnstudio.targets.padding import ceil_div
 from nnstudio.targets.timing import Cluster
 from nnstudio.targets.vendor import Allocation, Reading
 from nnstudio.targets.vendor_text import without_colours
@@ -52,7 +53,8 @@ def read_utilization(text: str, chip: HailoParameters, target_name: str) -> Read
         totals.append(total)
     # Rounded up to whole percents, in integers, so that the cap never falls a unit short.
     caps = {
-        name: max(1, *(-(-100 * each.units[name][0] // each.units[name][1]) for each in totals)) for name in RESOURCES
+        name: max(1, *(ceil_div(100 * each.units[name][0], each.units[name][1]) for each in totals))
+        for name in RESOURCES
     }
     meaning = "These caps admit it. They apply to the chip's total in a context, so one cluster may still reach 100%."
     return Reading(

@@ -7,8 +7,9 @@ from nnstudio.formats.gbf80 import GROUP_BYTES, GROUP_CHANNELS, exponent_groups
 from nnstudio.graph.ir import Tensor
 from nnstudio.graph.layer import Layer
 from nnstudio.graph.operators import Kind
-from nnstudio.targets.dataflow import round_up, streams
+from nnstudio.targets.dataflow import streams
 from nnstudio.targets.mx3.parameters import Mx3Parameters
+from nnstudio.targets.padding import ceil_div, round_up
 from nnstudio.targets.rules import MATRIX_KINDS, REORDERING_KINDS
 from nnstudio.targets.timing import CHANNEL_PADDING, COMPUTE
 from nnstudio.targets.workload import Workload
@@ -93,7 +94,7 @@ def _alu_parts(layer: Layer, chip: Mx3Parameters) -> dict[str, float]:
 
 def stream_bytes(tensor: Tensor, transfer_format: str, isolated: tuple[int, ...] = ()) -> int:
     """Dummy channels cross the link like real ones, and GBF80 rounds even RGB up to a whole group."""
-    groups = len(exponent_groups(tensor.channels, isolated)) if isolated else -(-tensor.channels // GROUP_CHANNELS)
+    groups = len(exponent_groups(tensor.channels, isolated)) if isolated else ceil_div(tensor.channels, GROUP_CHANNELS)
     if transfer_format == "GBF80":
         return tensor.pixels * groups * GROUP_BYTES
     channels = groups * GROUP_CHANNELS if isolated else tensor.channels

@@ -1,12 +1,11 @@
 """The cycles of one layer, on one stream's NCE or SHAVEs."""
 
-import math
-
 from nnstudio.graph.ir import Tensor
 from nnstudio.graph.layer import Layer
 from nnstudio.graph.operators import Kind
 from nnstudio.targets.myriadx.parameters import MyriadXParameters
 from nnstudio.targets.myriadx.placement import NCE
+from nnstudio.targets.padding import ceil_div
 from nnstudio.targets.rules import MATRIX_KINDS, POOLING_KINDS
 from nnstudio.targets.timing import CHANNEL_PADDING, COMPUTE
 
@@ -43,7 +42,7 @@ def ddr_bytes(layer: Layer, chip: MyriadXParameters) -> int:
 def mode_score(channels_in: int, channels_out: int, area: int, lanes: int) -> int:
     """The vendor compiler's score for one output pixel, in the cheapest way to split the lanes."""
     return min(
-        (math.ceil(channels_in / split) * area + overhead) * math.ceil(channels_out / (lanes // split))
+        (ceil_div(channels_in, split) * area + overhead) * ceil_div(channels_out, lanes // split)
         for split, overhead in _MODE_OVERHEADS.items()
     )
 
@@ -53,12 +52,12 @@ def _engine_parts(layer: Layer, chip: MyriadXParameters) -> tuple[dict[str, floa
     area, lanes = layer.window.area, chip.engine_lanes
     if layer.kind in POOLING_KINDS:  # by rows, then by columns, reading every input at least once
         reads = max(layer.source.pixels, layer.result.pixels * sum(layer.window.kernel))
-        return {COMPUTE: reads * math.ceil(layer.channels_in / _POOLED_CHANNELS) / chip.engine_efficiency}, 1
+        return {COMPUTE: reads * ceil_div(layer.channels_in, _POOLED_CHANNELS) / chip.engine_efficiency}, 1
     channels_in, channels_out = max(1, layer.channels_in // layer.groups), max(1, layer.channels_out // layer.groups)
     cycles_per_score = layer.positions / chip.engine_efficiency
 
     def tiled(groups: int) -> tuple[float, int]:
-        tiles = math.ceil(layer.groups / groups)
+        tiles = ceil_div(layer.groups, groups)
         return tiles * mode_score(groups * channels_in, groups * channels_out, area, lanes) * cycles_per_score, tiles
 
     # Depthwise channels are gathered into dense tiles, with zeros off the diagonal. Other groups run one by one.

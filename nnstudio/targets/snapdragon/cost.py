@@ -2,7 +2,7 @@
 
 from nnstudio.graph.layer import Layer
 from nnstudio.graph.operators import Kind
-from nnstudio.targets.dataflow import round_up
+from nnstudio.targets.padding import round_up
 from nnstudio.targets.rules import MATRIX_KINDS, REORDERING_KINDS
 from nnstudio.targets.snapdragon.parameters import DSP, GPU, SnapdragonParameters
 from nnstudio.targets.snapdragon.placement import Placement
