@@ -30,6 +30,10 @@ class Workload:
     def producer(self) -> dict[str, Layer]:
         return {tensor.name: layer for layer in self.layers for tensor in layer.outputs}
 
+    def writers(self, layer: Layer) -> list[Layer]:
+        """Of its inputs, in their order. What comes from the host has none."""
+        return [self.producer[each.name] for each in layer.inputs if each.name in self.producer]
+
     def weight_bytes(self, layer: Layer) -> int:
         return ceil_div(layer.weights * self.weight_bits[layer.name], 8)
 

@@ -84,11 +84,11 @@ def _layer_notices(workload: Workload, steps: Sequence[LayerTiming]) -> Iterator
         time_s = sum(step.latency_s or 0 for step in software)
         message = f"In software, and outside the processor's total: {names}. At an assumed rate: {format_time(time_s)}."
         yield Finding("software_layer", software[0].layer, message)
-    if hosts := [layer for layer in workload.layers if len(layer.nodes) > 1]:
-        fused = [node for layer in hosts for node in layer.nodes[1:]]
+    if fusing := [layer for layer in workload.layers if len(layer.nodes) > 1]:
+        fused = [node for layer in fusing for node in layer.nodes[1:]]
         ops = format_names(dict.fromkeys(node.op for node in fused))
         message = f"Fused into the layer before, at no cost: {plural(len(fused), 'node')} ({ops})."
-        yield Finding("fused", hosts[0].name, message, evidence=format_names(node.id for node in fused))
+        yield Finding("fused", fusing[0].name, message, evidence=format_names(node.id for node in fused))
     if free := [workload.by_name[step.layer] for step in steps if step.device == DDR]:
         ops = format_names(dict.fromkeys(layer.op for layer in free))
         message = f"No cycles, since the data stays where it is in DDR: {plural(len(free), 'layer')} ({ops})."

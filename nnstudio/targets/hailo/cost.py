@@ -67,7 +67,7 @@ def batch_s(period_s: Number, lag: Number, batch: int, chip: HailoParameters) ->
 
 def _is_free(workload: Workload, layer: Layer) -> bool:
     """A residual sum is made by the convolution that feeds it, and a layer that moves nothing is only a name."""
-    writers = [workload.producer[each.name] for each in layer.inputs if each.name in workload.producer]
+    writers = workload.writers(layer)
     if not writers or layer.weights or layer_bits(workload, layer) == 16:
         return False
     if layer.op in ("Add", "Sum") and [each.size for each in layer.inputs] == [layer.result.size] * 2:

@@ -138,8 +138,8 @@ def mapping_fault(workload: Workload, mapping: Mapping, chip: HailoParameters) -
             return f"it puts layer '{name}' in a cluster that is not there"
         if any(each.compute > chip.piece_compute_units for each in pieces):
             return f"it gives a piece of layer '{name}' more than {chip.piece_compute_units} compute units"
-        writers = (workload.producer[each.name] for each in demand.layer.inputs if each.name in workload.producer)
-        if any(p.group > min(each.group for each in pieces) for w in writers for p in mapping.pieces[w.name]):
+        feeding = (piece for writer in workload.writers(demand.layer) for piece in mapping.pieces[writer.name])
+        if any(piece.group > min(each.group for each in pieces) for piece in feeding):
             return f"it puts layer '{name}' in an earlier context than its input"
     contexts = {piece.group for pieces in mapping.pieces.values() for piece in pieces}
     return "" if max(contexts) < len(contexts) else "it leaves a context empty"

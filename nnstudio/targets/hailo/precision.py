@@ -26,7 +26,7 @@ def wide_output_layers(workload: Workload) -> list[str]:
 def _wide_layers(workload: Workload) -> frozenset[str]:
     wide = set(wide_output_layers(workload))
     for layer in workload.layers:
-        writers = [workload.producer[each.name].name for each in layer.inputs if each.name in workload.producer]
+        writers = [each.name for each in workload.writers(layer)]
         # A sum or a pool of 16-bit tensors would otherwise undo them.
         follows = not layer.has_kernel and writers and wide.issuperset(writers)
         if follows or workload.weight_bits[layer.name] == 16:

@@ -22,10 +22,9 @@ def into_groups(shares: Sequence[Share], workload: Workload, chip: Mx3Parameters
     free_bytes: dict[int, list[int]] = defaultdict(lambda: [group_memory_bytes(chip)] * groups)
     pieces: dict[str, tuple[Piece, ...]] = {}
     for demand, index, cores, weight_bytes in shares:
-        inputs = () if demand.on_mac_cores else workload.by_name[demand.layer].inputs
-        producers = (workload.producer[each.name].name for each in inputs if each.name in workload.producer)
+        writers = [] if demand.on_mac_cores else workload.writers(workload.by_name[demand.layer])
         feeding = [0] * groups
-        for piece in (piece for name in producers for piece in pieces[name] if piece.group == index):
+        for piece in (piece for writer in writers for piece in pieces[writer.name] if piece.group == index):
             feeding[piece.cluster] += piece.compute
         compute = _take(free_cores[index, demand.on_mac_cores], cores, feeding)
         memory = _take(free_bytes[index], weight_bytes, compute)

@@ -22,7 +22,7 @@ def layer_parts(layer: Layer, device: str, chip: MyriadXParameters) -> dict[str,
         return None
     parts, stages = _engine_parts(layer, chip) if device == NCE else (_shave_parts(layer, chip), 1)
     return parts | {
-        DDR: ddr_bytes(layer, chip) / chip.ddr_bytes_per_s * chip.clock_hz,
+        DDR: ddr_traffic_bytes(layer, chip) / chip.ddr_bytes_per_s * chip.clock_hz,
         SETUP: stages * chip.stage_setup_s * chip.clock_hz,
     }
 
@@ -32,7 +32,7 @@ def is_on_chip(tensor: Tensor, chip: MyriadXParameters) -> bool:
     return tensor.size * VALUE_BYTES <= chip.stream_memory_bytes / 2
 
 
-def ddr_bytes(layer: Layer, chip: MyriadXParameters) -> int:
+def ddr_traffic_bytes(layer: Layer, chip: MyriadXParameters) -> int:
     spilled = sum(each.size for each in (*layer.inputs, *layer.outputs) if not is_on_chip(each, chip))
     if layer.kind in (Kind.SLICE, Kind.GATHER):  # these read only what they keep
         return min(spilled + layer.weights, 2 * layer.elements_out) * VALUE_BYTES if spilled + layer.weights else 0

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from nnstudio.errors import suggest
 from nnstudio.findings import Finding
 from nnstudio.graph.ir import Tensor
-from nnstudio.targets.myriadx.cost import DDR, SETUP, VALUE_BYTES, ddr_bytes, is_on_chip, layer_parts
+from nnstudio.targets.myriadx.cost import DDR, SETUP, VALUE_BYTES, ddr_traffic_bytes, is_on_chip, layer_parts
 from nnstudio.targets.myriadx.parameters import MyriadXParameters
 from nnstudio.targets.myriadx.placement import NCE, SHAVE, names_of
 from nnstudio.targets.sequence import Schedule, end_to_end
@@ -28,7 +28,7 @@ def simulate(workload: Workload, chip: MyriadXParameters) -> Timing:
         "streams": chip.streams,
         "nce_layers": sum(each.device == NCE for each in layers),
         "shave_layers": sum(each.device == SHAVE for each in layers),
-        "ddr_bytes_per_frame": sum(ddr_bytes(each, chip) for each in workload.layers),
+        "ddr_bytes_per_frame": sum(ddr_traffic_bytes(each, chip) for each in workload.layers),
     }
     return Timing(
         1 / period_s if period_s else None,

@@ -31,8 +31,8 @@ class Placement:
     @cached_property
     def subnets(self) -> list[Subnet]:
         """In running order. A runtime does all that is ready before it hands over, so branches share a switch."""
-        layers, producer = self.workload.layers, self.workload.producer
-        awaited = [{producer[each.name] for each in layer.inputs if each.name in producer} for layer in layers]
+        layers = self.workload.layers
+        awaited = [set(self.workload.writers(layer)) for layer in layers]
         readers: dict[Layer, list[int]] = defaultdict(list)
         ready: dict[str, list[int]] = defaultdict(list)
         for index, sources in enumerate(awaited):
