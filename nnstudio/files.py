@@ -59,7 +59,9 @@ def as_text(data: bytes, source: str) -> str:
     text = _decode(data)
     if "\0" in text:
         raise InputError(f"{source} is not a text file. Check the path, or save it as UTF-8 text.")
-    return re.sub(r"(?<!\r)\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
+    text = re.sub(r"(?<!\r)\r+\n|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
+    fenced = re.fullmatch(r"```\w*(\n.*\n)```\s*", text, re.DOTALL)  # as copied from Markdown
+    return fenced[1] if fenced else text
 
 
 def _decode(data: bytes) -> str:

@@ -23,6 +23,8 @@ _DAMAGE = (
     SyntaxError,
     TypeError,
     MemoryError,
+    OverflowError,
+    RuntimeError,  # an archive that is encrypted, or packed by an unknown method
     tokenize.TokenError,
     zipfile.BadZipFile,
     zlib.error,

@@ -18,7 +18,7 @@ from nnstudio.settings import Settings
 # Pillow's other readers include some that start outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm")
-_UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, TypeError, OverflowError, struct.error)
+_UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, TypeError, OverflowError, MemoryError, struct.error)
 _LETTERBOX_GREY = (114, 114, 114)
 
 

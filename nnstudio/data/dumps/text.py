@@ -10,7 +10,8 @@ import numpy as np
 from nnstudio.errors import InputError
 from nnstudio.files import read_text
 
-_COMMENT = re.compile(r"(?m)(?:^|(?<=[ \t]))(?:#|//).*$|^%.*$|^sep=.$")
+# A spreadsheet's error values start with # too.
+_COMMENT = re.compile(r"(?m)(?:^|(?<=[ \t]))(?:#(?!n/a|div/0!|value!|ref!|num!|name\?)|//).*$|^%.*$|^sep=.$")
 _WRAPPING = re.compile(
     r"\b(?:array|tensor)\(|\b(?:dtype|device|grad_fn|shape)=(?:\([^)]*\)|[^\s,)]+)|^[^\n=]*=(?=\s*[\[{])"
 )
@@ -20,6 +21,7 @@ _DECIMAL_COMMA = re.compile(r"[-+]?\d+(?:,\d+)?(?:e[-+]?\d+)?|[-+]?(?:nan|inf)")
 _ACCOUNTING = re.compile(r"(?<![^,;\t\n])\((\d+\.\d+)\)")  # a spreadsheet's negative number
 # Thousands separators count only where the cell's ends are plain: in quotes, or between semicolons.
 _GROUPED = re.compile(r'"-?\d{1,3}(?:(,)\d{3})+\.\d+"|(?<![^;\n])-?\d{1,3}(?:([. ])\d{3})+,\d+(?![^;\n])')
+_SUMMARIES = ("total", "totals", "sum", "mean", "average")
 _FEWEST_NUMBERED = 3
 
 
@@ -63,7 +65,10 @@ def read_numbers(path: Path) -> np.ndarray:
 
 def _is_damaged_row(line: str, sound: str) -> bool:
     cells = line.split()
-    return len(cells) == len(sound.split()) and _is_numbers(cells[0]) and 2 * sum(map(_is_numbers, cells)) > len(cells)
+    numbers = list(filter(_is_numbers, cells))
+    if len(cells) != len(sound.split()) or 2 * len(numbers) <= len(cells) or cells[0] in _SUMMARIES:
+        return False
+    return cells[0] in numbers or not all(map(str.isdigit, numbers))  # "shape 3 2" is a title
 
 
 def _row_with_gap(written: list[str], numbers: list[str]) -> int | None:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from nnstudio.errors import DoesNotFit
 from nnstudio.progress import Progress
 from nnstudio.targets.dataflow import streams
 from nnstudio.targets.hailo.cost import Demand, batch_s, piece_memory_units, switch_s
@@ -17,6 +18,7 @@ Budget = tuple[int, ...]  # control, compute and memory units
 _PERIOD_STEP = 1.04
 _REFINEMENTS = np.linspace(0, 1, 48)
 _LARGEST_STAGE_SHARE = 0.25  # of the chip's memory
+_MOST_SPLITS = 2000  # 500 times the memory; the search would take minutes
 _PARTED_SUM_S = 1.0  # far above any switch, so that a sum leaves its convolution only when nothing else fits
 
 
@@ -49,6 +51,9 @@ class Chain:
         self.workload, self.chip, self._order = workload, chip, order
         largest = _LARGEST_STAGE_SHARE * chip.clusters * chip.memory_units
         counts = np.array([max(1, math.ceil(each.memory_units / largest)) if each.parts else 1 for each in order])
+        if counts.sum() - len(counts) > _MOST_SPLITS:
+            name = order[int(counts.argmax())].layer.name
+            raise DoesNotFit(f"its layers, '{name}' above all, need more than the limit of {_MOST_SPLITS:,} splits")
         self.stages = [each for each, count in zip(order, counts, strict=True) for _ in range(count)]
         self.shares = np.repeat(1 / counts, counts)
         self.cycles = self.shares * [each.cycles for each in self.stages]
