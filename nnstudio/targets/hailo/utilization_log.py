@@ -52,10 +52,8 @@ def read_utilization(text: str, chip: HailoParameters, target_name: str) -> Read
         allocations += rows
         totals.append(total)
     # Rounded up to whole percents, in integers, so that the cap never falls a unit short.
-    caps = {
-        name: max(1, *(ceil_div(100 * each.units[name][0], each.units[name][1]) for each in totals))
-        for name in RESOURCES
-    }
+    units = {name: [each.units[name] for each in totals] for name in RESOURCES}
+    caps = {name: max(1, *(ceil_div(100 * used, size) for used, size in units[name])) for name in RESOURCES}
     meaning = "These caps admit it. They apply to the chip's total in a context, so one cluster may still reach 100%."
     return Reading(
         target_name,
