@@ -67,6 +67,12 @@ class Builder:
     def concat(self, *tensors):
         return self.node("Concat", *tensors, axis=1)
 
+    def split(self, x, channels):
+        name = self._name("split")
+        parts = [f"{name}_out{index}" for index in range(len(channels))]
+        self._nodes.append(helper.make_node("Split", [x, self.constant(channels, np.int64)], parts, name, axis=1))
+        return parts
+
     def reshape(self, x, shape):
         return self.node("Reshape", x, self.constant(shape, np.int64))
 
