@@ -91,6 +91,11 @@ class Document:
         return next((error for step in Step if self._is_tried(step) and (error := self._tried[step][1])), None)
 
     @property
+    def current_graph(self) -> Graph | None:
+        """None while the graph on show is from earlier shapes."""
+        return self.graph if self._is_tried(Step.LOAD) and not self._tried[Step.LOAD][1] else None
+
+    @property
     def current_plan(self) -> Plan | None:
         return self.plan if self._is_tried(Step.PLAN) and not self._tried[Step.PLAN][1] else None
 

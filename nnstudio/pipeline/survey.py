@@ -10,7 +10,7 @@ from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.steps import compile_run
 from nnstudio.progress import Progress
 from nnstudio.project import for_target
-from nnstudio.settings import Settings
+from nnstudio.settings import COMPILE_FIELDS, Settings
 from nnstudio.targets.catalog import target_names
 
 ALL_TARGETS = "all"
@@ -22,6 +22,16 @@ class Outcome:
     run: Run | None
     refusal: str = ""
 
+    def holds_for(self, settings: Settings) -> bool:
+        """Whether a survey from `settings` would compile the same."""
+        name = self.settings.target
+        is_surveyed = name == settings.target or name in target_names()
+        return is_surveyed and not self.settings.differs(_settings_on(name, settings), COMPILE_FIELDS)
+
+
+def _settings_on(target: str, settings: Settings) -> Settings:
+    return settings if target == settings.target else for_target(settings, target)
+
 
 def compile_everywhere(graph: Graph, settings: Settings, progress: Progress) -> tuple[Outcome, ...]:
     """The settings' own target keeps its parameters. Each longer list is published as it grows."""
@@ -30,7 +40,7 @@ def compile_everywhere(graph: Graph, settings: Settings, progress: Progress) -> 
     names = list(dict.fromkeys([*target_names(), settings.target]))
     for index, name in enumerate(names):
         progress.report(f"Compiling for {name}", index / len(names))
-        own, inner = settings if name == settings.target else for_target(settings, name), progress.quiet()
+        own, inner = _settings_on(name, settings), progress.quiet()
         try:
             outcomes += (Outcome(own, compile_run(own, inner, make_plan(graph, own, inner))),)
         except (DoesNotFit, InputError) as error:

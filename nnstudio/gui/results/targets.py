@@ -24,6 +24,7 @@ class TargetsPanel(Panel):
     def __init__(self, document: Document) -> None:
         super().__init__(document)
         self._outcomes: tuple[Outcome, ...] = ()
+        self._fingerprint = ""  # of the graph that they are for
         self._chosen: Settings | None = None
         self.view, self.models = TableView(document), TableView(document)
         self.use_button = button("Use this target", self._use, "Switch to the target of the selected row")
@@ -36,13 +37,13 @@ class TargetsPanel(Panel):
             self.body.addWidget(widget)
         self.view.row_chosen.connect(self._choose)
         self.view.doubleClicked.connect(lambda _: self._use())
-        document.opened.connect(partial(self._take, ()))
+        document.opened.connect(partial(self._take, "", ()))
 
     def compile_all(self) -> None:
-        graph, settings = self.document.graph, self.document.settings
+        graph, settings = self.document.current_graph, self.document.settings
         if graph and settings:
-            work = partial(compile_everywhere, graph, settings)
-            self.document.jobs.start("targets", work, self._take, on_partial=self._take)
+            work, take = partial(compile_everywhere, graph, settings), partial(self._take, graph.fingerprint)
+            self.document.jobs.start("targets", work, take, on_partial=take)
 
     def source(self) -> object:
         return self._outcomes, self._has_several_models() and self.document.run
@@ -57,11 +58,16 @@ class TargetsPanel(Panel):
         )
 
     def empty_action(self) -> Action | None:
-        return (_ACTION, self.compile_all) if self.document.graph else None
+        return (_ACTION, self.compile_all) if self.document.current_graph else None
 
     def stale_message(self) -> str:
-        settings = self.document.settings
-        is_stale = settings and self._outcomes and settings.differs(self._outcomes[0].settings, _SHARED_FIELDS)
+        graph, settings = self.document.graph, self.document.settings
+        if not (graph and settings):
+            return ""
+        is_stale = self._has_several_models() and self.document.run_is_stale
+        is_stale |= any(
+            graph.fingerprint != self._fingerprint or not each.holds_for(settings) for each in self._outcomes
+        )
         return "Stale: from earlier settings." if is_stale else ""
 
     def refresh(self) -> None:
@@ -79,8 +85,8 @@ class TargetsPanel(Panel):
     def _has_several_models(self) -> bool:
         return bool(self.document.run and len(self.document.run.settings.models) > 1)
 
-    def _take(self, outcomes: tuple[Outcome, ...]) -> None:
-        self._outcomes, self._chosen = outcomes, None
+    def _take(self, fingerprint: str, outcomes: tuple[Outcome, ...]) -> None:
+        self._fingerprint, self._outcomes, self._chosen = fingerprint, outcomes, None
         self.detail.setText(_HINT)
         self.use_button.setEnabled(False)
         self.update_view()

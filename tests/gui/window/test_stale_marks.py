@@ -1,0 +1,35 @@
+import pytest
+
+from tests.models import conv_chain
+
+
+@pytest.fixture
+def opened(studio, settle, tmp_path):
+    studio.document.open([conv_chain(tmp_path / "m.onnx")])
+    settle(studio.document)
+    return studio.document
+
+
+def test_the_survey_of_targets_is_stale_once_a_row_would_differ(studio, opened, settle, tmp_path):
+    panel = studio.panels["Targets"]
+    studio.show_panel("Targets")
+    panel.compile_all()
+    settle(opened)
+    for change, is_stale in (({"target": "hailo8"}, False), ({"chips": 2}, True), ({"weight_bits": 4}, True)):
+        opened.edit("Change", **change)
+        assert bool(panel.stale_mark.text()) == is_stale
+        opened.undo()
+        assert not panel.stale_mark.text()
+    conv_chain(tmp_path / "m.onnx", filters=(8,))
+    opened.reload()
+    settle(opened)
+    assert panel.stale_mark.text()
+
+
+def test_nothing_is_compiled_from_the_old_graph_while_a_new_shape_is_not_loaded(studio, opened, settle):
+    opened.edit("Shape", shapes="1x3x8x8")
+    opened.stop()
+    studio.panels["Targets"].compile_all()
+    settle(opened)
+    assert opened.current_graph is None
+    assert not studio.panels["Targets"].table().rows
