@@ -38,7 +38,7 @@ class Fragment:
         model = self.model({name: _pointer(name, value, "memory", 0) for name, value in large.items()})
         return Session(model, label, progress, large, optimize)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, progress: Progress | None = None) -> None:
         pointers = {}
         if sum(value.nbytes for value in self.weights.values()) > _ONE_FILE_BYTES:
             data_path = path.with_name(f"{path.name}.data")
@@ -47,17 +47,23 @@ class Fragment:
                     if value.nbytes > _INLINE_BYTES and _is_stored_as_held(value):
                         pointers[name] = _pointer(name, value, data_path.name, file.tell())
                         value.tofile(file)
-        write_atomically(path, self.model(pointers).SerializeToString())
+        write_atomically(path, self.model(pointers, progress).SerializeToString())
 
-    def model(self, pointers: Mapping[str, TensorProto] | None = None) -> onnx.ModelProto:
-        initializers = [
-            pointers[name] if pointers and name in pointers else numpy_helper.from_array(value, name)
-            for name, value in self.weights.items()
-        ]
-        graph = helper.make_graph(self.nodes, "main", self.inputs, self.outputs, initializers + self.references)
+    def model(
+        self, pointers: Mapping[str, TensorProto] | None = None, progress: Progress | None = None
+    ) -> onnx.ModelProto:
+        graph = helper.make_graph(self.nodes, "main", self.inputs, self.outputs)
         domains = {"", *(proto.domain for proto in walk(self.nodes))}
         opsets = [helper.make_opsetid(domain, self.opsets.get(domain, 1)) for domain in sorted(domains)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=ir_version_for(self.opsets))
+        # Added last and one by one, since each of the helpers above would copy them all, and could not be stopped.
+        for name, value in self.weights.items():
+            if progress:
+                progress.check()
+            model.graph.initializer.add().CopyFrom(
+                pointers[name] if pointers and name in pointers else numpy_helper.from_array(value, name)
+            )
+        model.graph.initializer.extend(self.references)
         model.producer_name = "nnstudio"
         helper.set_model_props(model, dict(self.metadata))
         return model

@@ -41,11 +41,15 @@ def export_crop(parts: Partition, settings: Settings, folder: Path, progress: Pr
     with writing_together():  # parts of two different cuts would chain wrongly
         for name in progress.each("Writing models", list(files)):
             constant_outputs = [each for each in graph.outputs if each in graph.constants and name == list(files)[-1]]
-            extract(graph, parts.parts[name].nodes, [*parts.parts[name].outputs, *constant_outputs]).save(files[name])
+            extract(graph, parts.parts[name].nodes, [*parts.parts[name].outputs, *constant_outputs]).save(
+                files[name], progress
+            )
     for name in paths.keys() - files.keys():
         _remove_earlier_export(paths[name], graph)
     if graph.missing_weights:
         return CropExport(files, None, f"Not checked against the original. {graph.missing_weights}")
+    if node := next(iter(parts.custom_in_post), None):
+        return CropExport(files, None, f"Not checked against the original. {node.op} '{node.id}' is a custom operator.")
     progress.report("Checking against the original")
     try:
         difference = _chained_difference(graph, list(files.values()), settings, progress)

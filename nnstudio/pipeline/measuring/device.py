@@ -63,7 +63,7 @@ def measure_device(
 def _open(
     graph: Graph, outputs: Sequence[str], device: Device, progress: Progress, profile_folder: Path | None = None
 ) -> Session:
-    model = extract(graph, graph.nodes, outputs, to_run=True).model()
+    model = extract(graph, graph.nodes, outputs, to_run=True).model(progress=progress)
     label = f"{graph.name} on {device_name(device.provider)}"
     return Session(model, label, progress, device=device, profile_folder=profile_folder)
 
