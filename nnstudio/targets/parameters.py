@@ -2,12 +2,13 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 from pydantic.fields import FieldInfo
 
 from nnstudio.validation import Frozen
 
 Origin = Literal["setting", "published", "assumed", "fitted"]
+ANY_CASE = BeforeValidator(lambda value: str(value).strip().lower())  # for a choice among lower-case words
 
 
 class Parameters(Frozen):

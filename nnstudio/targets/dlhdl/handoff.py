@@ -1,5 +1,6 @@
 """The processor's settings, as a MATLAB script that only fills a struct."""
 
+from nnstudio.targets.calibration import SAMPLES_NEEDED
 from nnstudio.targets.dlhdl.parameters import DlhdlParameters
 from nnstudio.targets.dlhdl.resources import resources_of
 from nnstudio.targets.parameters import origin_of
@@ -29,6 +30,6 @@ def hand_off(request: HandoffRequest, chip: DlhdlParameters) -> Handoff:
     handoff = Handoff([VendorFile(_FILE, "the processor's settings, as a struct", "\n".join([*lines, ""]))])
     handoff.missing.append(f"Copy the values in {_FILE} into your processor configuration; it calls no toolbox.")
     if chip.is_int8:
-        handoff.missing.append("Calibration images: the core is in floating point, and the vendor's tools quantize it.")
+        handoff.missing.append(SAMPLES_NEEDED)
     handoff.notes.append(f"This processor is estimated to need {resources_of(chip)}.")
     return handoff

@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator
 
 from nnstudio.errors import InputError
-from nnstudio.targets.parameters import Parameters, parameter
+from nnstudio.targets.parameters import ANY_CASE, Parameters, parameter
 from nnstudio.units import parse_shape
 
 
@@ -27,7 +27,7 @@ def _image_size(dims: tuple[int, ...]) -> tuple[int, ...]:
 ConvThreads = Literal[4, 9, 16, 25, 36, 49, 64]
 FcThreads = Literal[4, 8, 16]
 ImageSize = Annotated[tuple[int, ...], BeforeValidator(_dimensions), AfterValidator(_image_size)]
-DataType = Annotated[Literal["single", "int8"], BeforeValidator(lambda value: str(value).strip().lower())]
+DataType = Annotated[Literal["single", "int8"], ANY_CASE]
 
 
 class DlhdlParameters(Parameters):

@@ -11,6 +11,7 @@ from nnstudio.graph.operators import Kind
 from nnstudio.progress import Progress
 from nnstudio.targets.arithmetic import Arithmetic, Observations
 from nnstudio.targets.base import Configuration, Target
+from nnstudio.targets.calibration import MIN_MAX_PERCENTILE
 from nnstudio.targets.dlhdl import rules
 from nnstudio.targets.dlhdl.handoff import hand_off
 from nnstudio.targets.dlhdl.parameters import ConvThreads, DlhdlParameters, FcThreads
@@ -101,7 +102,7 @@ class Dlhdl(Target[DlhdlParameters]):
 
     @property
     def calibration_percentile(self) -> float | None:
-        return 100.0 if self.parameters.is_int8 else None
+        return MIN_MAX_PERCENTILE if self.parameters.is_int8 else None
 
     def arithmetic(self, workload: Workload, seen: Observations) -> dict[str, Arithmetic]:
         found = {layer.name: Arithmetic() for layer in workload.layers}

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from nnstudio.errors import InputError
+from nnstudio.targets.calibration import SAMPLES_NEEDED
 from nnstudio.targets.hailo.parameters import AUTO, RESOURCES, HailoParameters
 from nnstudio.targets.hailo.precision import wide_output_layers
 from nnstudio.targets.hailo.script import EVERY_LAYER, ONNX_NOTE, PRECISION_MODES, TARGET_NOTE
@@ -26,7 +27,7 @@ def hand_off(request: HandoffRequest, chip: HailoParameters, target_name: str) -
     lines.append(f"performance_param(compiler_optimization_level={'max' if request.settings.effort == 'hard' else 1})")
     lines.append(f"context_switch_param(mode={chip.context_mode})")
     handoff.files.append(VendorFile(_SCRIPT_FILE, "the model script", "\n".join([*lines, ""])))
-    handoff.missing.append("Calibration images: the core is in floating point, and the vendor's tools quantize it.")
+    handoff.missing.append(SAMPLES_NEEDED)
     if chip.calibration == "percentile":
         handoff.missing.append(f"Calibration at percentile {chip.calibration_percentile:g} is not in the script.")
     if request.settings.bgr:

@@ -2,7 +2,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import PlainValidator
 
-from nnstudio.targets.parameters import Parameters, parameter
+from nnstudio.targets.calibration import Calibration, Percentile
+from nnstudio.targets.parameters import ANY_CASE, Parameters, parameter
 
 RESOURCES = ("control", "compute", "memory")
 AUTO = "auto"
@@ -28,11 +29,11 @@ class HailoParameters(Parameters):
     max_control_utilization: Cap = parameter("setting", _CAP.format("control"), title="Control cap")
     max_compute_utilization: Cap = parameter("setting", _CAP.format("compute"), title="Compute cap")
     max_memory_utilization: Cap = parameter("setting", _CAP.format("memory"), title="Memory cap")
-    context_mode: Literal["allowed", "enabled", "disabled"] = parameter(
+    context_mode: Annotated[Literal["allowed", "enabled", "disabled"], ANY_CASE] = parameter(
         "setting", "Several contexts: allowed where they help, always (enabled) or never (disabled)"
     )
-    calibration: Literal["minmax", "percentile"] = parameter("setting", "How each tensor's range is found")
-    calibration_percentile: float = parameter("setting", "Where percentile calibration cuts each end", gt=50, le=100)
+    calibration: Calibration
+    calibration_percentile: Percentile
     clock_mhz: float = parameter("published", "Core clock", gt=0)
     clusters: int = parameter("published", "Clusters on the chip", ge=1, le=64)
     control_units: int = parameter("published", "Control units per cluster", ge=1, le=64)

@@ -82,7 +82,7 @@ class _Script:
     def _contexts(self, call: Call) -> None:
         _require_keywords(call)
         if "mode" in call.keywords:
-            self._set_parameters(call, {"context_mode": call.keywords.pop("mode").lower()})
+            self._set_parameters(call, {"context_mode": call.keywords.pop("mode")})
 
     def _set_parameters(self, call: Call, values: dict[str, str]) -> None:
         checked = validated(HailoParameters, dict(self._chip) | values, call.name)

@@ -11,6 +11,7 @@ from nnstudio.progress import Progress
 from nnstudio.targets import rules
 from nnstudio.targets.arithmetic import Arithmetic, Observations
 from nnstudio.targets.base import Target
+from nnstudio.targets.calibration import covered_percentile
 from nnstudio.targets.encodings import integer_arithmetic
 from nnstudio.targets.hailo import mapper
 from nnstudio.targets.hailo.handoff import hand_off
@@ -90,7 +91,7 @@ class Hailo(Target[HailoParameters]):
 
     @property
     def calibration_percentile(self) -> float:
-        return self.parameters.calibration_percentile if self.parameters.calibration == "percentile" else 100.0
+        return covered_percentile(self.parameters.calibration, self.parameters.calibration_percentile)
 
     def arithmetic(self, workload: Workload, seen: Observations) -> dict[str, Arithmetic]:
         bits = {layer.name: layer_bits(workload, layer) for layer in workload.layers}

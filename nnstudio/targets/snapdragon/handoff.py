@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from nnstudio.targets.calibration import SAMPLES_NEEDED
 from nnstudio.targets.snapdragon.parameters import DSP, GPU, SnapdragonParameters
 from nnstudio.targets.snapdragon.placement import Placement
 from nnstudio.targets.vendor import Handoff, HandoffRequest, VendorFile
@@ -30,7 +31,7 @@ def hand_off(request: HandoffRequest, chip: SnapdragonParameters, usual_bits: in
             for name, bits in placement.activation_bits.items()
             if bits != usual and placement.runtimes[name] == DSP
         ]
-        handoff.missing.append("Calibration inputs: the core is in floating point, and the vendor's tools quantize it.")
+        handoff.missing.append(SAMPLES_NEEDED)
     if marked:
         handoff.missing.append(f"The vendor's names for some layers: see the FILL IN lines of {_FILE}.")
     for runtime in chip.runtimes[1:]:

@@ -3,7 +3,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from nnstudio.targets.parameters import Parameters, parameter
+from nnstudio.targets.calibration import Calibration, Percentile
+from nnstudio.targets.parameters import ANY_CASE, Parameters, parameter
 
 DSP, GPU, CPU = RUNTIMES = ("DSP", "GPU", "CPU")
 
@@ -16,19 +17,17 @@ def _runtime_order(value: Any) -> str:
     return ",".join(names).lower()
 
 
-_LOWER_CASE = BeforeValidator(lambda value: str(value).lower())
 RuntimeOrder = Annotated[str, BeforeValidator(_runtime_order)]
-Precision = Annotated[Literal["w8a8", "w8a16", "fp16"], _LOWER_CASE]
-GpuMode = Annotated[Literal["fp16", "hybrid"], _LOWER_CASE]
-Calibration = Annotated[Literal["minmax", "percentile"], _LOWER_CASE]
+Precision = Annotated[Literal["w8a8", "w8a16", "fp16"], ANY_CASE]
+GpuMode = Annotated[Literal["fp16", "hybrid"], ANY_CASE]
 
 
 class SnapdragonParameters(Parameters):
     runtime_order: RuntimeOrder = parameter("setting", "Each layer goes to the first of these that accepts it")
     precision: Precision = parameter("setting", "The DSP's weights and activations")
     gpu_mode: GpuMode = parameter("setting", "fp16 throughout, or hybrid: fp16 storage with fp32 arithmetic")
-    calibration: Calibration = parameter("setting", "How the range of each integer tensor is chosen")
-    calibration_percentile: float = parameter("setting", "Where percentile calibration clips", gt=50, le=100)
+    calibration: Calibration
+    calibration_percentile: Percentile
     dsp_clock_mhz: float = parameter("assumed", "DSP clock", gt=0)
     macs_per_cycle: int = parameter("assumed", "Peak 8-bit MACs per cycle of the DSP's matrix unit", ge=1)
     channel_multiple: int = parameter("assumed", "The matrix unit pads channels to a multiple of this", ge=1)

@@ -10,6 +10,7 @@ from nnstudio.graph.layer import Layer
 from nnstudio.graph.operators import Kind
 from nnstudio.targets.arithmetic import Arithmetic, Observations
 from nnstudio.targets.base import Target
+from nnstudio.targets.calibration import covered_percentile
 from nnstudio.targets.encodings import integer_arithmetic
 from nnstudio.targets.rules import MATRIX_KINDS, Rule, Verdict, apply_rules
 from nnstudio.targets.snapdragon.handoff import hand_off
@@ -84,7 +85,7 @@ class Snapdragon(Target[SnapdragonParameters]):
         chip = self.parameters
         if not any(map(chip.is_integer, chip.runtimes)):
             return None
-        return chip.calibration_percentile if chip.calibration == "percentile" else 100
+        return covered_percentile(chip.calibration, chip.calibration_percentile)
 
     def arithmetic(self, workload: Workload, seen: Observations) -> dict[str, Arithmetic]:
         placement = Placement.as_judged(workload, self.parameters)

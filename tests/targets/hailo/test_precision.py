@@ -40,3 +40,8 @@ def test_the_percentile_applies_only_to_percentile_calibration():
     assert (
         load_target("hailo8", {"calibration": "percentile", "calibration_percentile": 99}).calibration_percentile == 99
     )
+
+
+def test_choices_may_be_typed_in_any_case_as_on_the_other_targets():
+    chosen = load_target("hailo8", {"calibration": "Percentile", "context_mode": "DISABLED"}).parameters
+    assert (chosen.calibration, chosen.context_mode) == ("percentile", "disabled")
