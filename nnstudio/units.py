@@ -17,8 +17,8 @@ def _scaled(value: float, steps: Sequence[tuple[float, str]]) -> str:
     return (f"{number:,.0f}" if abs(number) >= 99.95 else f"{number:.3g}") + unit
 
 
-def format_bytes(count: float) -> str:
-    return _scaled(count, ((1e9, " GB"), (1e6, " MB"), (1e3, " kB"), (1, " B")))
+def format_bytes(count: float | None) -> str:
+    return UNKNOWN if count is None else _scaled(count, ((1e9, " GB"), (1e6, " MB"), (1e3, " kB"), (1, " B")))
 
 
 def format_count(count: float | None) -> str:

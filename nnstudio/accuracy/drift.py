@@ -65,7 +65,7 @@ def measure_drift(
     """Computes only what the cache does not hold. An `earlier` drift lends its sessions."""
     plan, percentile = program.plan, program.target.calibration_percentile
     _check_channels(plan)
-    network, lender = Network(plan.graph, plan.layers), earlier.network if earlier else None
+    network, lender = Network(plan.graph, plan.runnable), earlier.network if earlier else None
     network.adopt(lender, {})
     store = Store(Cache.of_user(), network, samples)
     ranges = {} if percentile is None else store.read_ranges(percentile)
@@ -89,7 +89,7 @@ def measure_drift(
         samples,
         ranges,
         recipe,
-        (*plan.core, *plan.post),
+        plan.runnable[len(plan.pre) :],
         scores,
         plan.partition.core.outputs,
         bool(settings.emulate_only),

@@ -18,6 +18,9 @@ _NEXT_STEP = "Diagnose finds the cause and tries remedies: Ctrl+D in the window,
 def observe_drift(program: Program, drift: Drift) -> Iterator[Finding]:
     yield from unscored_tensors(drift)
     yield from (replace(each, evidence=_NEXT_STEP) for each in poor_channels(program, drift))
+    for node in program.plan.partition.custom_in_post[:1]:
+        message = f"{node.op} '{node.id}' is a custom operator, so it and the layers after it are not run or scored."
+        yield Finding("custom_operator", node.id, message, "emulated")
     yield from (Finding("samples", None, notice, "emulated") for notice in drift.samples.notices)
 
 

@@ -22,16 +22,19 @@ def command(folder: Path, as_json: bool, **flags: Any) -> None:
     """Write pre.onnx, core.onnx and post.onnx (those that are not empty), and check them."""
     settings = options.settings_from(flags)
     with progress_bar() as progress:
-        parts = crop(load(settings, progress), settings, load_target(settings.target, settings.parameters))
+        graph = load(settings, progress)
+        parts = crop(graph, settings, load_target(settings.target, settings.parameters))
         written = export_crop(parts, settings, folder, progress)
     core = parts.core
     if as_json:
         cut = {"core_inputs": core.inputs, "core_outputs": core.outputs, "host_macs": parts.host_macs}
-        echo(summary.as_json(vars(written) | cut))
+        echo(summary.as_json(vars(written) | cut | {"notices": graph.notices}))
     else:
         for name, path in written.files.items():
             echo(f"{path}: {plural(len(parts.parts[name].nodes), 'node')}")
         for side, names in (("Core inputs", core.inputs), ("Core outputs", core.outputs)):
             echo(f"{side} ({format_bytes(parts.bytes_of(names))}): {format_names(names, 16)}")
         echo(f"Left on the host: {format_count(parts.host_macs)} MACs\n{written.verdict}")
+        for notice in (each for each in graph.notices if each not in written.verdict):
+            echo(notice)
     sys.exit(1 if written.matches is False else 0)

@@ -39,4 +39,4 @@ def command(path: Path, expand: bool, horizontal: bool, width_px: int | None, **
         layout = lay_out(diagram, diagram.all_groups if expand else diagram.default_open, horizontal, progress)
         progress.report("Drawing")
         export_cropped_graph(graph, parts, layout, path, width_px)
-    echo(f"Written to {path}")
+    echo("\n".join([*graph.notices, f"Written to {path}"]))

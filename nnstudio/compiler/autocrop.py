@@ -26,7 +26,7 @@ def autocrop(graph: Graph, target: AnyTarget) -> tuple[tuple[str, ...], tuple[st
 
     # The heaviest path each way tells which side of a refused layer holds more of the work.
     before, after = _heaviest_paths(layers, sources), _heaviest_paths(layers[::-1], readers)
-    refused = {layer for layer in layers if target.judge(layer).device is None or not layer.is_static}
+    refused = {layer for layer in layers if _is_unfit(layer, target)}
     tail = {layer for layer in refused if before[layer] >= after[layer] or not layer.is_static}
     if target.crops_decoding:
         tail |= _decoding_starts(layers, readers)
@@ -45,6 +45,12 @@ def autocrop(graph: Graph, target: AnyTarget) -> tuple[tuple[str, ...], tuple[st
     wanted = {tensor.name for layer in post for tensor in layer.inputs} | set(graph.outputs)
     ends = [tensor.name for layer in core for tensor in layer.outputs if tensor.name in wanted]
     return tuple(dict.fromkeys(starts)), tuple(ends) if post else ()
+
+
+def _is_unfit(layer: Layer, target: AnyTarget) -> bool:
+    """A target's own CPU may take a custom operator, but then there is no estimate."""
+    is_custom = layer.kind is Kind.OTHER and not layer.main.is_standard
+    return is_custom or not layer.is_static or target.judge(layer).device is None
 
 
 def _heaviest_paths(order: Sequence[Layer], neighbours: dict[Layer, list[Layer]]) -> dict[Layer, int]:

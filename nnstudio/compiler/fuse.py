@@ -16,11 +16,12 @@ def fuse_everything(kind: Kind, activation: Activation) -> bool:
 
 
 def fuse(graph: Graph, nodes: Sequence[Node], keep: Sequence[str], policy: FusionPolicy) -> tuple[Layer, ...]:
-    """No layer swallows a tensor in `keep`, or one that a second node reads."""
+    """No layer swallows a tensor in `keep`, or one that a second node reads, unless that node is dead."""
     kept = {*keep, *graph.outputs}
     activations = find_activations(graph, nodes, kept)
     spelled = {member.id for activation in activations.values() for member in activation.nodes}
     free = {node.id for node in nodes}
+    live = free | graph.upstream(graph.outputs)
     layers = []
     for node in (node for node in nodes if node.id in free):
         activation = activations.get(node.id)
@@ -28,7 +29,7 @@ def fuse(graph: Graph, nodes: Sequence[Node], keep: Sequence[str], policy: Fusio
         kind = kind_of(graph, node)
         while not activation and len(members[-1].outputs) == 1 and members[-1].outputs[0] not in kept:
             tensor = members[-1].outputs[0]
-            readers = graph.consumers[tensor]
+            readers = [reader for reader in graph.consumers[tensor] if reader.id in live]
             if not readers or any(reader.id not in free for reader in readers):
                 break
             if following := activations.get(readers[0].id):

@@ -36,6 +36,13 @@ class Plan:
         return (*self.pre, *self.core, *self.post)
 
     @cached_property
+    def runnable(self) -> tuple[Layer, ...]:
+        """Without the host's custom operators and what follows them, which the core's drift does not need."""
+        custom = self.partition.custom_in_post
+        lost = {node.id for node in custom} | self.graph.downstream(name for node in custom for name in node.outputs)
+        return tuple(layer for layer in self.layers if layer.name not in lost)
+
+    @cached_property
     def layer_of(self) -> dict[str, Layer]:
         """By the id of any of its nodes."""
         return {node.id: layer for layer in self.layers for node in layer.nodes}

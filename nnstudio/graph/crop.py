@@ -9,6 +9,8 @@ from nnstudio.graph.ir import Graph, Node
 from nnstudio.graph.operators import macs_of
 from nnstudio.units import format_names
 
+_RUNTIME_DOMAINS = ("ai.onnx.ml", "ai.onnx.preview", "com.microsoft")
+
 
 @dataclass(frozen=True, eq=False)
 class Part:
@@ -41,8 +43,15 @@ class Partition:
         counts = [macs_of(self.graph, node) for node in (*self.pre.nodes, *self.post.nodes)]
         return None if None in counts else sum(count or 0 for count in counts)
 
-    def bytes_of(self, tensors: Iterable[str]) -> int:
-        return sum(self.graph.tensors[name].size_bytes for name in tensors)
+    @cached_property
+    def custom_in_post(self) -> tuple[Node, ...]:
+        """Operators that only the user's own code can run."""
+        nodes = self.post.nodes
+        return tuple(each for each in nodes if not (each.is_standard or each.proto.domain.startswith(_RUNTIME_DOMAINS)))
+
+    def bytes_of(self, names: Iterable[str]) -> int | None:
+        tensors = [self.graph.tensors[name] for name in names]
+        return sum(each.size_bytes for each in tensors) if all(each.is_static for each in tensors) else None
 
     def require_complete(self) -> None:
         sides = (("--inputs", self.starts, self.missing_starts), ("--outputs", self.ends, self.missing_ends))

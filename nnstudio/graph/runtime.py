@@ -109,6 +109,11 @@ class Session:
             for version in (each for each in _CONVERSION_OPSETS if opset < _OLDEST_OPSET or opset > each):
                 with suppress(Exception):
                     return start(_converted(model, version))
+            if newest := re.search(r"domain ai\.onnx is till opset (\d+)", str(error)):
+                raise CannotRun(
+                    f"The model has opset {opset}, and ONNX Runtime {ort.__version__} runs up to opset {newest[1]}. "
+                    "Upgrade onnxruntime, or export with an older opset; drawing and estimating still work."
+                ) from None
             versions = f" (the model has opset {opset}; this is ONNX Runtime {ort.__version__})"
             raise self._failure(error, versions) from None
 

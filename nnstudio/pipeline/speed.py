@@ -35,8 +35,11 @@ class _Trial:
 
 def explain_speed(run: Run, progress: Progress) -> Run:
     """Gives the finding about what limits the FPS the remedies that help, the best first."""
-    if run.is_explained or not run.timing.fps:
-        return replace(run, is_explained=True)
+    if run.is_explained:
+        return run
+    if not run.timing.fps:
+        findings = tuple(_offering_crop(each, run, progress.quiet()) for each in run.speed_findings)
+        return replace(run, speed_findings=findings, is_explained=True)
     stage, inner = "Trying remedies", progress.quiet()
     progress.report(stage)
     base, fps_now = run.settings.changed(mapping=None, chips=run.program.workload.chips), run.timing.fps
@@ -60,6 +63,18 @@ def explain_speed(run: Run, progress: Progress) -> Run:
     )
     limit = replace(limit, evidence=evidence, remedies=(*limit.remedies, *remedies))
     return replace(run, speed_findings=(limit, *(_with_remedies(each, remedies) for each in others)), is_explained=True)
+
+
+def _offering_crop(finding: Finding, run: Run, progress: Progress) -> Finding:
+    if finding.cause != "unknown_cost":
+        return finding
+    changes = {"autocrop": True, "inputs": (), "outputs": (), "hpoc": {}}
+    program = try_compile(run.program.graph, run.settings.changed(**changes, mapping=None), progress)
+    if not (program and (fps := simulate(program).fps)):
+        return finding
+    parts = program.plan.partition
+    result = f"{format_fps(fps)}; left to the host, and not timed: {format_work(len(parts.host_ids), parts.host_macs)}"
+    return replace(finding, remedies=(Remedy("Autocrop (--autocrop)", result, changes),))
 
 
 def _with_remedies(finding: Finding, remedies: tuple[Remedy, ...]) -> Finding:

@@ -19,8 +19,13 @@ def totals_of(graph: Graph, nodes: list[Node] | tuple[Node, ...]) -> Row:
         "nodes": len(nodes),
         "macs": None if None in counts else sum(count or 0 for count in counts),
         "weights": sum(tensor.size for tensor in weights),
-        "weight_bytes": sum(tensor.size_bytes for tensor in weights),
+        "weight_bytes": sum(_stored_bytes(graph, tensor) for tensor in weights),
     }
+
+
+def _stored_bytes(graph: Graph, weight: Tensor) -> int:
+    recipe = graph.constants[weight.name].recipe
+    return (graph.tensors[recipe.inputs[0]] if recipe and recipe.op == "DequantizeLinear" else weight).size_bytes
 
 
 def operators_table(graph: Graph) -> Table:

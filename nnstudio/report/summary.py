@@ -60,8 +60,10 @@ def summary_of(run: Run) -> dict[str, Any]:
     return summary
 
 
-def output_bytes(run: Run) -> int:
+def output_bytes(run: Run) -> int | None:
     workload = run.program.workload
+    if not all(each.is_static for each in workload.outputs):
+        return None
     return sum(run.program.target.output_bytes(workload, each) for each in workload.outputs)
 
 

@@ -148,7 +148,8 @@ def findings_table(run: Run) -> Table:
 
 
 def score_row(found: Score) -> Row:
-    return {column.key: getattr(found, column.key) for column in SCORE_COLUMNS}
+    row = {column.key: getattr(found, column.key) for column in SCORE_COLUMNS}
+    return row | {"max_abs_error": None} if found.mismatches else row
 
 
 def drift_table(run: Run) -> Table:

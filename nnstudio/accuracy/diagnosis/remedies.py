@@ -69,7 +69,7 @@ def _emulated(lab: Lab, program: Program) -> Scores:
     drift, before = lab.drift, lab.program
     known = {layer.nodes for layer in before.plan.core}
     has_same_layers = all(layer.nodes in known for layer in program.plan.core)
-    network = drift.network if has_same_layers else Network(lab.graph, program.plan.layers)
+    network = drift.network if has_same_layers else Network(lab.graph, program.plan.runnable)
     ranges, percentile = drift.ranges, program.target.calibration_percentile
     if not has_same_layers or percentile != before.target.calibration_percentile:
         ranges = calibrate(network, drift.samples, percentile, lab.progress)

@@ -79,8 +79,7 @@ class CropSection(FormSection):
 
     def _add_figures(self, parts: Partition) -> None:
         def size(names: tuple[str, ...]) -> str:
-            is_known = all(parts.graph.tensors[name].is_static for name in names)
-            return format_bytes(parts.bytes_of(names)) if is_known else "?"
+            return format_bytes(parts.bytes_of(names))
 
         if missing := (*parts.missing_starts, *parts.missing_ends):
             self.say(f"The cut is incomplete: it misses {format_names(missing, 4)}.", "bad")

@@ -46,8 +46,8 @@ class Trials:
         self.plan, self.settings, self.split, self.progress = plan, settings, split, progress
         self._needs_metric = goal.kind == "max_drop"
         self._user_metric = load_user_metric(goal.metric) if goal.metric else None
-        self.network = Network(plan.graph, plan.layers)
-        self.network.prepare(plan.layers, {}, progress)
+        self.network = Network(plan.graph, plan.runnable)
+        self.network.prepare(plan.runnable, {}, progress)
         self.ranges = calibrate(self.network, split.calibration, plan.target.calibration_percentile, progress)
         self.points: dict[Choice, Point] = {}
         self.on_point: Callable[[], None] = lambda: None
