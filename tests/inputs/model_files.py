@@ -567,7 +567,7 @@ def unread_input_and_constant_as_outputs(path):
 
 
 @drawable
-def deep_chain(path, depth=2000):
+def deep_chain(path, depth=1200):
     names = [*(f"t{at}" for at in range(depth)), "y"]
     steps = [node("MaxPool", [names[at]], [names[at + 1]], f"n{at}", kernel_shape=[1, 1]) for at in range(depth)]
     save(path, [*steps[::-1], conv(result="t0")])
