@@ -6,6 +6,7 @@ from nnstudio.formats.integer import Affine
 from nnstudio.graph.layer import Layer
 from nnstudio.graph.operators import Kind
 from nnstudio.targets.arithmetic import Arithmetic, Observations
+from nnstudio.targets.workload import Workload
 
 Encode = Callable[[float, float, int], Affine]  # from the lowest value, the highest, and the bits
 _MOVING_KINDS = (Kind.RESHAPE, Kind.TRANSPOSE, Kind.SLICE, Kind.IDENTITY)
@@ -31,6 +32,21 @@ def integer_arithmetic(
         stored |= written
         found[layer.name] = Arithmetic(inputs=arriving, outputs=written)
     return found
+
+
+def widened_layers(workload: Workload, output: str) -> list[Layer]:
+    """In place of HPOC, these become 16-bit: the layers that only move `output`, then the one that computes it."""
+    layers = []
+    layer = workload.producer.get(output)
+    while layer:
+        layers.append(layer)
+        layer = workload.producer.get(layer.source.name) if layer.inputs and layer.kind in _MOVING_KINDS else None
+    return layers
+
+
+def wide_output_layers(workload: Workload) -> list[str]:
+    """The `widened_layers` of every output with chosen channels."""
+    return list(dict.fromkeys(layer.name for output in workload.hpoc for layer in widened_layers(workload, output)))
 
 
 def _only_moves(layer: Layer) -> bool:

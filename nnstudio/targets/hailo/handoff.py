@@ -1,11 +1,9 @@
 """The start and end nodes for the vendor's parser, and the model script for its compiler."""
 
-from dataclasses import replace
-
 from nnstudio.errors import InputError
 from nnstudio.targets.calibration import SAMPLES_NEEDED
+from nnstudio.targets.encodings import widened_layers
 from nnstudio.targets.hailo.parameters import AUTO, RESOURCES, HailoParameters
-from nnstudio.targets.hailo.precision import wide_output_layers
 from nnstudio.targets.hailo.script import EVERY_LAYER, ONNX_NOTE, PRECISION_MODES, TARGET_NOTE
 from nnstudio.targets.hailo.script_calls import ON_HOST
 from nnstudio.targets.vendor import Handoff, HandoffRequest, VendorFile
@@ -75,8 +73,8 @@ def _precision(request: HandoffRequest, handoff: Handoff) -> list[str]:
     default, others = request.weight_bits(8)
     marked = [(bits, {"node": name}) for name, bits in others.items()]
     for output, channels in request.workload.hpoc.items():
-        for name in wide_output_layers(replace(request.workload, hpoc={output: channels})):
-            marked.append((16, {"node": name, "output": output, "channels": format_channels(channels)}))
+        for layer in widened_layers(request.workload, output):
+            marked.append((16, {"node": layer.name, "output": output, "channels": format_channels(channels)}))
     lines = [] if default == 8 else [f"quantization_param({EVERY_LAYER}, precision_mode={_MODES[default]})"]
     if marked:
         handoff.missing.append(

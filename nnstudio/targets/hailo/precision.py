@@ -4,23 +4,10 @@ from weakref import WeakKeyDictionary
 
 from nnstudio.graph.ir import Tensor
 from nnstudio.graph.layer import Layer
-from nnstudio.graph.operators import Kind
-from nnstudio.targets.rules import REORDERING_KINDS
+from nnstudio.targets.encodings import wide_output_layers
 from nnstudio.targets.workload import Workload
 
-_MOVING_KINDS = (*REORDERING_KINDS, Kind.SLICE, Kind.IDENTITY)
 _wide_by_workload: WeakKeyDictionary[Workload, frozenset[str]] = WeakKeyDictionary()
-
-
-def wide_output_layers(workload: Workload) -> list[str]:
-    """For each output with chosen channels: the layer that computes it, and those that only move it from there."""
-    names = []
-    for output in workload.hpoc:
-        layer = workload.producer.get(output)
-        while layer:
-            names.append(layer.name)
-            layer = workload.producer.get(layer.source.name) if layer.inputs and layer.kind in _MOVING_KINDS else None
-    return list(dict.fromkeys(names))
 
 
 def _wide_layers(workload: Workload) -> frozenset[str]:

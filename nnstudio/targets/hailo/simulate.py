@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from nnstudio.findings import Finding
+from nnstudio.targets.encodings import wide_output_layers
 from nnstudio.targets.hailo.chain import Chain
 from nnstudio.targets.hailo.contexts import Context, contexts_of
 from nnstudio.targets.hailo.cost import batch_s, demands, switch_s
 from nnstudio.targets.hailo.mapper import shortage, units_of
 from nnstudio.targets.hailo.parameters import HailoParameters
-from nnstudio.targets.hailo.precision import wide_output_layers
 from nnstudio.targets.timing import Cluster, LayerTiming, Timing, Transfer
 from nnstudio.targets.workload import Mapping, Workload
 from nnstudio.units import format_bytes, format_names, format_time, plural

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from nnstudio.findings import Finding
 from nnstudio.graph.layer import Layer
+from nnstudio.targets.encodings import widened_layers
 from nnstudio.targets.rules import apply_rules
 from nnstudio.targets.sequence import Schedule
 from nnstudio.targets.snapdragon.operators import rules_of
@@ -23,7 +24,7 @@ def sufficient_runtimes(workload: Workload) -> list[str]:
 
 
 def notes(placement: Placement, frame: Schedule) -> Iterator[Finding]:
-    chip, layers = placement.chip, placement.workload.layers
+    chip, workload, layers = placement.chip, placement.workload, placement.workload.layers
     if fallen := [layer for layer in layers if placement.runtimes[layer.name] != chip.runtimes[0]]:
         yield _fallback(fallen, placement, frame)
     untested = [f"the {each}" for each in RUNTIMES if each != DSP and each in placement.runtimes.values()]
@@ -36,7 +37,8 @@ def notes(placement: Placement, frame: Schedule) -> Iterator[Finding]:
             "The known error covers only networks wholly on the DSP, in w8a8 or fp16."
         )
         yield Finding("untested_cost", None, message)
-    for layer in filter(placement.holds_chosen_channels, layers):
+    computing = {layer for output in workload.hpoc for layer in widened_layers(workload, output)[-1:]}
+    for layer in (layer for layer in layers if layer in computing):
         runtime = placement.runtimes[layer.name]
         effect = (
             f"the whole output layer '{layer.name}' is 16-bit instead"

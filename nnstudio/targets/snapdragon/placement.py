@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from nnstudio.graph.layer import Layer
+from nnstudio.targets.encodings import wide_output_layers
 from nnstudio.targets.snapdragon.parameters import CPU, SnapdragonParameters
 from nnstudio.targets.workload import Workload
 
@@ -66,12 +67,13 @@ class Placement:
 
     def weight_bits(self, layer: Layer) -> int:
         is_chosen = layer.has_kernel and self.chip.is_integer(self.runtimes[layer.name])
-        if is_chosen and not self.holds_chosen_channels(layer):
+        if is_chosen and layer.name not in self._wide_output_layers:
             return self.workload.weight_bits[layer.name]
         return self.activation_bits[layer.name]
 
-    def holds_chosen_channels(self, layer: Layer) -> bool:
-        return any(self.workload.hpoc.get(each.name) for each in layer.outputs)
+    @cached_property
+    def _wide_output_layers(self) -> frozenset[str]:
+        return frozenset(wide_output_layers(self.workload))
 
     def _is_widened(self, layer: Layer, earlier_bits: Mapping[str, int]) -> bool:
         if self.chip.precision == "w8a16" or self.workload.weight_bits[layer.name] == 16:
@@ -82,4 +84,4 @@ class Placement:
             each and self.chip.is_integer(self.runtimes[each.name]) and earlier_bits[each.name] == 16
             for each in sources
         )
-        return self.holds_chosen_channels(layer) or (follows_wide_layers and not layer.has_kernel)
+        return layer.name in self._wide_output_layers or (follows_wide_layers and not layer.has_kernel)

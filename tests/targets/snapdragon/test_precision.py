@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.models import conv_chain, detector
+from tests.models import Builder, conv_chain, detector
 from tests.runs import profiled
 
 
@@ -38,3 +38,15 @@ def test_choosing_channels_widens_the_whole_output_layer_and_says_so(tmp_path):
     run = profiled(path, target="snapdragon", hpoc="0", samples=1, **crop)
     assert any("whole output layer 'head' is 16-bit" in each.message for each in run.findings)
     assert run.program.target.output_bytes(run.program.workload, run.program.workload.outputs[0]) == 8 * 8 * 8 * 2
+
+
+def test_a_reshape_at_the_output_does_not_hide_the_layer_that_computes_it(tmp_path):
+    def worst_db(is_reshaped):
+        net = Builder()
+        computed = net.conv(net.input((1, 3, 8, 8)), 8)
+        path = net.save(
+            tmp_path / f"{is_reshaped}.onnx", net.reshape(computed, (1, 8, 64)) if is_reshaped else computed
+        )
+        return output_db(path, hpoc="0")
+
+    assert worst_db(is_reshaped=True) == pytest.approx(worst_db(is_reshaped=False), abs=3)
