@@ -30,6 +30,8 @@ def command(
     if flags["target"] == ALL_TARGETS:
         if goal_fps:
             raise InputError(f"--min-fps is a goal for one target. Name one in place of '{ALL_TARGETS}'.")
+        if flags["budgets"]:
+            raise InputError(f"--budget is a gate for one target. Name one in place of '{ALL_TARGETS}'.")
         if measure:
             raise InputError(f"--measure is for one target. Name one in place of '{ALL_TARGETS}'.")
         survey(flags, folder, as_json)
