@@ -7,7 +7,7 @@ from nnstudio.cli import options
 from nnstudio.cli.printing import echo
 from nnstudio.errors import InputError
 from nnstudio.report import summary
-from nnstudio.report.comparison import hide_empty_columns, layer_changes_table, totals_table
+from nnstudio.report.comparison import hide_empty_columns, layer_changes_table, sqnr_basis, totals_table
 from nnstudio.report.record import read_record
 from nnstudio.report.table import Row
 
@@ -26,18 +26,20 @@ def command(runs: tuple[Path, ...], folder: Path | None, as_json: bool) -> None:
     records = [read_record(path, name if is_distinct else str(path)) for path, name in zip(runs, names, strict=True)]
     totals, changes = totals_table(records), [layer_changes_table(records[0], each) for each in records[1:]]
     layers = replace(changes[0], rows=[row for each in changes for row in each.rows])
-    for table in (totals, layers) if folder else ():
-        table.write_csv((folder or Path()) / f"{table.name}.csv")
+    if folder:
+        for table in (totals, layers):
+            table.write_csv(folder / f"{table.name}.csv")
     if as_json:
         echo(summary.as_json({"runs": totals.rows, "layers": layers.rows}))
         return
-    echo(f"{totals.as_text()}\nTimes are estimated, and SQNR is emulated.")
+    echo(f"{totals.as_text()}\nTimes are estimated, and SQNR is {sqnr_basis(records)}.")
     for record, table in zip(records[1:], changes, strict=True):
-        largest = sorted((row for row in table.rows if any(_size(row))), key=_size, reverse=True)
+        largest = sorted((row for row in table.rows if any(_amount_changed(row))), key=_amount_changed, reverse=True)
         heading = f"\n{record.name} against {records[0].name}: {len(largest)} of {len(table.rows)} layers differ."
         printed = hide_empty_columns(replace(table, rows=largest[:_LAYERS_PRINTED]))
         echo(f"{heading}\n{printed.as_text()}" if largest else heading)
 
 
-def _size(row: Row) -> tuple[float, float]:
+def _amount_changed(row: Row) -> tuple[float, float]:
+    """Rounded, so that a difference in the last digits of a CSV file counts as none."""
     return round(abs(row["change_s"] or 0), 12), round(abs(row["change_db"] or 0), 3)

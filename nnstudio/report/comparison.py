@@ -39,9 +39,7 @@ def totals_table(records: Sequence[Record]) -> Table:
     )
     first, rows = records[0], []
     for record in records:
-        row: Row = {"run": record.name, "basis": "estimated; SQNR emulated"} | {
-            key: record.summary.get(key) for key in keys
-        }
+        row: Row = {"run": record.name, "basis": _basis([record])} | {key: record.summary.get(key) for key in keys}
         if record is not first:
             row |= {f"{key}_change_pct": _change_pct(first.summary.get(key), row[key]) for key in ("fps", "latency_s")}
             row["sqnr_change_db"] = _change(first.summary.get("worst_channel_sqnr_db"), row["worst_channel_sqnr_db"])
@@ -86,7 +84,7 @@ def layer_changes_table(before: Record, after: Record) -> Table:
                 "before_db": levels[0],
                 "after_db": levels[1],
                 "change_db": _change(*levels),
-                "basis": "estimated; SQNR emulated",
+                "basis": _basis([before, after]),
             }
         )
     has_drift = bool(before.sqnr_db and after.sqnr_db)
@@ -103,6 +101,16 @@ def layer_changes_table(before: Record, after: Record) -> Table:
         BASIS,
     ]
     return hide_empty_columns(Table("compare_layers", columns, rows))
+
+
+def sqnr_basis(records: Sequence[Record]) -> str:
+    if len({each.sqnr_basis for each in records}) == 1:
+        return records[0].sqnr_basis
+    return ", ".join(f"{each.sqnr_basis} in {each.name}" for each in records)
+
+
+def _basis(records: Sequence[Record]) -> str:
+    return f"estimated; SQNR {sqnr_basis(records)}"
 
 
 def survey_table(outcomes: Sequence[Outcome]) -> Table:

@@ -24,6 +24,11 @@ class Record:
     latency_s: dict[str, float | None]  # by layer
     sqnr_db: dict[str, float | None]
 
+    @property
+    def sqnr_basis(self) -> str:
+        """The folder of a `diff` holds a board's own figures."""
+        return "measured" if self.summary.get("drift_basis") == "measured" else "emulated"
+
 
 def record_of(run: Run, name: str) -> Record:
     drift = drift_table(run).rows if run.drift else ()

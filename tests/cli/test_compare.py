@@ -1,9 +1,10 @@
 import json
 
+import numpy as np
 import pytest
 
 from nnstudio.targets.catalog import target_names
-from tests.models import Builder, conv_chain
+from tests.models import Builder, conv_chain, detector, noise, run_onnx
 
 
 def test_half_the_clock_doubles_every_layer(cli, tmp_path):
@@ -18,6 +19,16 @@ def test_half_the_clock_doubles_every_layer(cli, tmp_path):
     assert "2 of 2 layers differ" in text
     assert not any(empty in text for empty in ("Only in", "Worst channel", "Δ SQNR"))
     assert "worst_channel_sqnr_db" in (tmp_path / "c" / "compare.csv").read_text()
+
+
+def test_a_boards_sqnr_is_not_called_emulated(cli, tmp_path):
+    model, feeds = detector(tmp_path / "m.onnx"), {"x": noise((1, 3, 16, 16))}
+    np.savez(tmp_path / "dump.npz", **feeds, **run_onnx(model, feeds))
+    cli("profile", model, "--autocrop", "-o", tmp_path / "run", "--no-plots")
+    cli("diff", model, "--dump", tmp_path / "dump.npz", "-o", tmp_path / "board", "--no-plots")
+    text = cli("compare", tmp_path / "run", tmp_path / "board", "-o", tmp_path).out
+    assert "SQNR is emulated in run, measured in board." in text
+    assert "measured in board" in (tmp_path / "compare_layers.csv").read_text()
 
 
 def test_a_folder_that_is_no_run_is_named(cli, tmp_path):
@@ -36,3 +47,8 @@ def test_a_refusal_stands_whole_below_the_table_of_targets(cli, tmp_path):
     table, *notes = cli("compile", net.save(tmp_path / "m.onnx", net.conv(turned, 8)), "-t", "all").out.split("\n\n")
     assert table.splitlines()[1].split() == ["mx3", "No"]
     assert notes[0].startswith("mx3\n") and "Einsum" in notes[0]
+
+
+def test_a_budget_is_not_passed_over_for_all_targets(cli, tmp_path):
+    outcome = cli("compile", conv_chain(tmp_path / "m.onnx"), "-t", "all", "--budget", "min_fps=1e9")
+    assert (outcome.code, "one target" in outcome.err) == (2, True)
