@@ -9,17 +9,16 @@ from nnstudio.cli import options
 from nnstudio.cli.printing import echo
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.compiler.plan import make_plan
-from nnstudio.errors import DoesNotFit, InputError
+from nnstudio.errors import DoesNotFit
 from nnstudio.files import write_atomically
 from nnstudio.pipeline.measuring.measured import Measured
 from nnstudio.pipeline.measuring.providers import choose_device
 from nnstudio.pipeline.measuring.steps import measure
 from nnstudio.pipeline.steps import compile_run, load
-from nnstudio.project import REPORT_FILE
 from nnstudio.report import summary
+from nnstudio.report.folder import MEASURED_FILE, refuse_run_folder, remove_stale
 from nnstudio.report.measured import device_drift_table, measured_lines, measured_summary, measured_table
 
-_SUMMARY_FILE = "measured.json"
 _SLOWEST_SHOWN = 10
 
 
@@ -31,14 +30,15 @@ def command(
 ) -> None:
     """Time each layer on this machine's CPU or another device, with that device's drift and fallback."""
     device, settings = choose_device(provider, provider_options), options.settings_from(flags)
-    if folder and (folder / REPORT_FILE).exists():
-        raise InputError(f"{folder} holds a run, whose tables would be replaced. Choose another folder.")
+    if folder:
+        refuse_run_folder(folder)
     with progress_bar() as progress:
         plan, run = make_plan(load(settings, progress), settings, progress), None
         with suppress(DoesNotFit):
             run = compile_run(settings, progress, plan)
         measured = measure(plan, settings, device, run, progress)
     report = {
+        "version": summary.REPORT_VERSION,
         "summary": {"model": plan.graph.name, "target": plan.target.name, **measured_summary(measured)},
         "notes": measured.measurement.notes,
         "findings": [asdict(measured.end_to_end.finding)] if measured.end_to_end else [],
@@ -54,10 +54,9 @@ def _write(measured: Measured, report: str, folder: Path) -> None:
     measured_table(measured).write_csv(folder / "measured.csv")
     if measured.measurement.drift:
         device_drift_table(measured).write_csv(folder / "drift.csv")
-    elif (folder / _SUMMARY_FILE).exists():  # an earlier device's would pass for this one's
-        with suppress(OSError):
-            (folder / "drift.csv").unlink()
-    write_atomically(folder / _SUMMARY_FILE, report + "\n")
+    elif (folder / MEASURED_FILE).exists():
+        remove_stale([folder / "drift.csv"])
+    write_atomically(folder / MEASURED_FILE, report + "\n")
 
 
 def _text(measured: Measured) -> str:

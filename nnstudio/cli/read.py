@@ -6,13 +6,17 @@ import click
 from nnstudio.cli import options
 from nnstudio.cli.printing import echo
 from nnstudio.errors import InputError
-from nnstudio.files import as_text, read_text, refuse_to_overwrite, write_atomically
+from nnstudio.files import as_text, read_text, refuse_to_overwrite, write_atomically, writing_together
+from nnstudio.gui.startup import offscreen_application
 from nnstudio.limits import MAX_TEXT_FILE_BYTES
 from nnstudio.pipeline.vendor_files import read_vendor_text
+from nnstudio.report.folder import READING_FILE, refuse_run_folder, remove_stale
 from nnstudio.report.summary import as_json as json_text
 from nnstudio.report.vendor import allocation_table, reading_report, reading_text
+from nnstudio.targets.vendor import Reading
 
 _STANDARD_INPUT = "Standard input"
+_TABLE_FILE, _PICTURE_FILE = "utilization.csv", "utilization.png"
 
 
 @click.command("read")
@@ -25,19 +29,25 @@ def command(path: Path, target: str | None, folder: Path | None, no_plots: bool,
     reading = read_vendor_text(text, source, target, is_required=True)
     report = json_text(reading_report(reading))
     if folder:
-        for name in ("reading.json", "utilization.csv", "utilization.png"):
+        refuse_run_folder(folder)
+        for name in (READING_FILE, _TABLE_FILE, _PICTURE_FILE):
             refuse_to_overwrite(folder / name, (path,))
-        write_atomically(folder / "reading.json", report + "\n")
-    if folder and reading.allocations:
-        allocation_table(reading).write_csv(folder / "utilization.csv")
-        if not no_plots:
-            from nnstudio.gui.startup import offscreen_application
+        _write(reading, report, folder)
+    if folder and reading.allocations and not no_plots:
+        offscreen_application()
+        from nnstudio.gui.results.utilization import save_vendor_picture
 
-            offscreen_application()
-            from nnstudio.gui.results.utilization import save_vendor_picture
-
-            save_vendor_picture(reading, folder / "utilization.png")
+        save_vendor_picture(reading, folder / _PICTURE_FILE)
     echo(report if as_json else reading_text(reading) + (f"\n\nWritten to {folder}" if folder else ""))
+
+
+def _write(reading: Reading, report: str, folder: Path) -> None:
+    with writing_together():
+        write_atomically(folder / READING_FILE, report + "\n")
+        if reading.allocations:
+            allocation_table(reading).write_csv(folder / _TABLE_FILE)
+        if (folder / READING_FILE).exists():  # an earlier one, since the new files are not in place yet
+            remove_stale([folder / _TABLE_FILE, folder / _PICTURE_FILE])
 
 
 def _standard_input() -> str:

@@ -1,10 +1,11 @@
 """A run's folder: everything but the pictures, which need Qt."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from nnstudio.compiler.mapping_file import write_mapping
+from nnstudio.errors import InputError
 from nnstudio.files import sparing, write_atomically, writing_together
 from nnstudio.pipeline.board.reproducer import REPRODUCER_FILES
 from nnstudio.pipeline.run import Run
@@ -16,37 +17,52 @@ from nnstudio.report.tables import run_tables
 from nnstudio.settings import Settings
 
 REPRODUCER_FOLDER = "reproducer"
+MEASURED_FILE, READING_FILE = "measured.json", "reading.json"
 # Not every run writes these, and one left by an earlier run would pass for this one's.
 _OPTIONAL_FILES = (
-    "channels.csv drift.csv measured.csv metrics.csv samples.csv models.csv network.csv mapping-2.json mapping-3.json "
-    "matches.csv matches_against.csv tuning.csv"
+    *("channels.csv", "drift.csv", "measured.csv", "metrics.csv", "samples.csv", "models.csv", "network.csv"),
+    *("mapping-2.json", "mapping-3.json", "matches.csv", "matches_against.csv", "tuning.csv"),
+    *(MEASURED_FILE, READING_FILE),
 )
-_PICTURES = (
-    "latency.png timeline.png utilization.png measured.png drift.png outputs.png diff.png predictions.png "
-    "tuning.png graph.png"
+_PICTURES = (  # in the order of the page
+    *("latency.png", "timeline.png", "utilization.png", "measured.png", "drift.png", "outputs.png", "diff.png"),
+    *("predictions.png", "tuning.png", "graph.png"),
 )
 
 
 def clear_earlier_run(folder: Path, settings: Settings, written: Collection[Path], also: Sequence[str] = ()) -> None:
     """Spares what `settings` read, such as the reproducer's model, and what is `written` anew."""
-    if not (folder / REPORT_FILE).exists():
+    if not any((folder / name).exists() for name in (REPORT_FILE, MEASURED_FILE, READING_FILE)):
         return
     reproducer = folder / REPRODUCER_FOLDER
     inputs = {each.resolve() for each in settings.input_paths}
-    stale = [folder / name for name in (*f"{_OPTIONAL_FILES} {_PICTURES}".split(), *also)]
+    stale = [folder / name for name in (*_OPTIONAL_FILES, *_PICTURES, *also)]
     parts = [reproducer / name for name in REPRODUCER_FILES]
     # Only a diff writes one here; beside another run, it is one that the user exported.
-    is_stale = (folder / "matches.csv").exists() and inputs.isdisjoint(each.resolve() for each in (reproducer, *parts))
-    for path in [*stale, *parts] if is_stale else stale:
-        if path.resolve() not in {*inputs, *written}:
-            with suppress(OSError):
-                path.unlink()
+    has_stale_reproducer = (folder / "matches.csv").exists() and inputs.isdisjoint(
+        each.resolve() for each in (reproducer, *parts)
+    )
+    kept = {*inputs, *written}
+    remove_stale(path for path in ([*stale, *parts] if has_stale_reproducer else stale) if path.resolve() not in kept)
     with suppress(OSError):
         reproducer.rmdir()
 
 
+def refuse_run_folder(folder: Path) -> None:
+    """For results whose tables have the names of a run's."""
+    if (folder / REPORT_FILE).exists():
+        raise InputError(f"{folder} holds a run, whose tables would be replaced. Choose another folder.")
+
+
+def remove_stale(paths: Iterable[Path]) -> None:
+    """Files of an earlier result, which would pass for this one's. One that cannot be removed is no reason to fail."""
+    for path in paths:
+        with suppress(OSError):
+            path.unlink()
+
+
 def pictures_in(folder: Path) -> list[Path]:
-    return [folder / name for name in _PICTURES.split() if (folder / name).exists()]
+    return [folder / name for name in _PICTURES if (folder / name).exists()]
 
 
 def write_run(run: Run, folder: Path) -> None:

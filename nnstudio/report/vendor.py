@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from nnstudio.report.summary import REPORT_VERSION
 from nnstudio.report.table import Column, Row, Table
 from nnstudio.targets.vendor import Allocation, Reading
 from nnstudio.targets.vendor_text import one_line
@@ -74,6 +75,7 @@ def reading_text(reading: Reading) -> str:
 
 def reading_report(reading: Reading) -> dict[str, Any]:
     return {
+        "version": REPORT_VERSION,
         "kind": "utilization" if reading.allocations else "script",
         "target": reading.target,
         "settings": dict(reading.changes),

@@ -82,3 +82,12 @@ def test_only_the_nodes_on_the_cpu_are_listed_as_fallback(tmp_path, cli, absent_
     assert min(float(row["sqnr_db"]) for row in rows(folder / "drift.csv")) > 100
     cli("measure", path, "-o", folder)
     assert not (folder / "drift.csv").exists()
+
+
+def test_a_devices_drift_does_not_pass_for_a_later_runs(tmp_path, cli, absent_gpu):
+    path, folder = conv_chain(tmp_path / "m.onnx"), tmp_path / "out"
+    cli("measure", path, "--provider", "cuda", "-o", folder)
+    assert json.loads((folder / "measured.json").read_text())["version"] == 1
+    assert (folder / "drift.csv").exists()
+    cli("compile", path, "-o", folder, "--no-plots")
+    assert not {"drift.csv", "measured.csv", "measured.json"} & {each.name for each in folder.iterdir()}

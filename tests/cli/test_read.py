@@ -122,3 +122,20 @@ def test_flags_override_the_script(cli, tmp_path):
     assert (settings.target, settings.parameters["context_mode"], settings.std) == ("hailo8", "allowed", (4,))
     assert "strategy=greedy" in done.err
     assert "is for hailo8, not mx3" in cli(*command, "-t", "mx3").err
+
+
+def test_a_reading_has_a_version_and_leaves_no_earlier_table(cli, tmp_path):
+    (tmp_path / "log.txt").write_text(table(UNITS, 4))
+    (tmp_path / "model.alls").write_text(SCRIPT)
+    for name, left in (("log.txt", {"reading.json", "utilization.csv"}), ("model.alls", {"reading.json"})):
+        cli("read", tmp_path / name, "-o", tmp_path / "out", "--no-plots")
+        assert {each.name for each in (tmp_path / "out").iterdir()} == left
+    assert json.loads((tmp_path / "out/reading.json").read_text())["version"] == 1
+
+
+def test_a_vendors_table_does_not_replace_a_runs(cli, tmp_path):
+    (tmp_path / "log.txt").write_text(table(UNITS, 4))
+    cli("compile", conv_chain(tmp_path / "m.onnx"), "-o", tmp_path / "run", "--no-plots")
+    before = (tmp_path / "run/utilization.csv").read_bytes()
+    assert cli("read", tmp_path / "log.txt", "-o", tmp_path / "run", "--no-plots").code == 2
+    assert (tmp_path / "run/utilization.csv").read_bytes() == before
