@@ -1,13 +1,13 @@
 """A tuning as a table, as text and as files."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from nnstudio.files import writing_together
 from nnstudio.pipeline.tuning.goal import Accuracy
 from nnstudio.pipeline.tuning.result import Point, Tuning
 from nnstudio.project import write_project
-from nnstudio.report.folder import write_run
+from nnstudio.report.folder import remove_stale, write_run
 from nnstudio.report.table import Column, Row, Table
 from nnstudio.units import UNKNOWN, format_bytes, format_channels, format_db, format_fps, format_names, plural
 
@@ -110,9 +110,9 @@ def tuning_summary(tuning: Tuning) -> dict[str, Any]:
 
 def write_tuning(tuning: Tuning, folder: Path) -> None:
     """Everything but the pictures. A tuning that was stopped has no run to write."""
-    with suppress(OSError):  # one left by an earlier tuning would pass for this one's
-        (folder / PICTURE_FILE).unlink()
-    if tuning.run:
-        write_run(tuning.run, folder)
-    tuning_table(tuning).write_csv(folder / "tuning.csv")
-    write_project(tuning.best.settings, folder / TUNED_FILE)
+    with writing_together():
+        tuning_table(tuning).write_csv(folder / "tuning.csv")
+        write_project(tuning.best.settings, folder / TUNED_FILE)
+        if tuning.run:  # last, as it clears what has not been written anew
+            write_run(tuning.run, folder)
+    remove_stale([folder / PICTURE_FILE])

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import nnstudio
-from nnstudio.errors import Cancelled
+from nnstudio.errors import Cancelled, InputError
 from nnstudio.pipeline.tuning.goal import Goal
 from nnstudio.pipeline.tuning.ranking import greedy_order
 from nnstudio.pipeline.tuning.tune import tune
@@ -130,3 +130,11 @@ def test_weights_narrow_when_the_chip_cannot_hold_the_default(tmp_path):
         nnstudio.compile(model, **chip)
     points = nnstudio.tune(model, min_fps=1, **chip).tuning["points"]
     assert 12_000 < max(each["weight_bytes"] for each in points) <= 16_000
+
+
+def test_a_tuning_that_cannot_be_saved_whole_leaves_no_part(tmp_path):
+    tuned = nnstudio.tune(conv_chain(tmp_path / "m.onnx"), min_sqnr=1, samples=4)
+    (tmp_path / "out/tuned.nnstudio").mkdir(parents=True)
+    with pytest.raises(InputError, match="is a folder"):
+        tuned.save(tmp_path / "out")
+    assert [each.name for each in (tmp_path / "out").iterdir()] == ["tuned.nnstudio"]
