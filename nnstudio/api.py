@@ -17,8 +17,9 @@ from nnstudio.progress import Progress
 from nnstudio.project import open_settings
 from nnstudio.report.board import board_report, board_tables, board_text, write_board
 from nnstudio.report.folder import write_run
-from nnstudio.report.summary import report_of, run_text
+from nnstudio.report.summary import report_of
 from nnstudio.report.tables import run_tables
+from nnstudio.report.text import run_text
 from nnstudio.report.tuning import tuning_summary, tuning_table, tuning_text, write_tuning
 
 Source = str | Path | list[str | Path]

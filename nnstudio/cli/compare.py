@@ -6,8 +6,8 @@ import click
 from nnstudio.cli import options
 from nnstudio.cli.printing import echo
 from nnstudio.errors import InputError
-from nnstudio.report import summary
 from nnstudio.report.comparison import hide_empty_columns, layer_changes_table, sqnr_basis, totals_table
+from nnstudio.report.json_text import json_text
 from nnstudio.report.record import read_record
 from nnstudio.report.table import Row
 
@@ -30,7 +30,7 @@ def command(runs: tuple[Path, ...], folder: Path | None, as_json: bool) -> None:
         for table in (totals, layers):
             table.write_csv(folder / f"{table.name}.csv")
     if as_json:
-        echo(summary.as_json({"runs": totals.rows, "layers": layers.rows}))
+        echo(json_text({"runs": totals.rows, "layers": layers.rows}))
         return
     echo(f"{totals.as_text()}\nTimes are estimated, and SQNR is {sqnr_basis(records)}.")
     for record, table in zip(records[1:], changes, strict=True):

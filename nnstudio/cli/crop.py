@@ -10,7 +10,7 @@ from nnstudio.cli.terminal import progress_bar
 from nnstudio.compiler.plan import crop
 from nnstudio.pipeline.export.cropped import export_crop
 from nnstudio.pipeline.steps import load
-from nnstudio.report import summary
+from nnstudio.report.json_text import json_text
 from nnstudio.targets.catalog import load_target
 from nnstudio.units import format_bytes, format_count, format_names, plural
 
@@ -28,7 +28,7 @@ def command(folder: Path, as_json: bool, **flags: Any) -> None:
     core = parts.core
     if as_json:
         cut = {"core_inputs": core.inputs, "core_outputs": core.outputs, "host_macs": parts.host_macs}
-        echo(summary.as_json(vars(written) | cut | {"notices": graph.notices}))
+        echo(json_text(vars(written) | cut | {"notices": graph.notices}))
     else:
         for name, path in written.files.items():
             echo(f"{path}: {plural(len(parts.parts[name].nodes), 'node')}")

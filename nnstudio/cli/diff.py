@@ -7,8 +7,8 @@ from nnstudio.cli import options
 from nnstudio.cli.printing import echo
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.pipeline.board.compare import compare_board, program_if_chosen
-from nnstudio.report import summary
 from nnstudio.report.board import board_report, board_text, write_board, write_board_page
+from nnstudio.report.json_text import json_text
 
 
 @click.command("diff")
@@ -25,7 +25,7 @@ def command(folder: Path | None, no_plots: bool, as_json: bool, **flags: Any) ->
         board = compare_board(settings, progress, program=program)
         if folder:
             write_board(board, folder, progress)
-    echo(summary.as_json(board_report(board)) if as_json else board_text(board))
+    echo(json_text(board_report(board)) if as_json else board_text(board))
     if folder and not no_plots:
         from nnstudio.gui.startup import offscreen_application
 

@@ -11,7 +11,7 @@ from nnstudio.errors import InputError
 from nnstudio.pipeline.export.emulated import EMULATED_FILE, export_emulated
 from nnstudio.pipeline.export.handoff import describe, export_handoff
 from nnstudio.pipeline.steps import compile_run
-from nnstudio.report import summary
+from nnstudio.report.json_text import json_text
 
 
 @click.command("export")
@@ -31,4 +31,4 @@ def command(folder: Path, emulated: bool, as_json: bool, **flags: Any) -> None:
             files = export.files | {EMULATED_FILE: "the whole model in the target's arithmetic"}
             export = replace(export, files=files, notes=[*export.notes, verdict])
     report = {"folder": str(folder), "run_against_vendor_tools": False, **asdict(export)}
-    echo(summary.as_json(report) if as_json else f"{describe(export)}\n\nWritten to {folder}")
+    echo(json_text(report) if as_json else f"{describe(export)}\n\nWritten to {folder}")

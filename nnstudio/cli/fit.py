@@ -11,7 +11,7 @@ from nnstudio.pipeline.steps import compile_run
 from nnstudio.pipeline.timings.cases import Evidence, layer_evidence, network_evidence
 from nnstudio.pipeline.timings.fit import fit_target
 from nnstudio.progress import Progress
-from nnstudio.report import summary
+from nnstudio.report.json_text import json_text
 from nnstudio.report.timings_fit import constants_table, fit_lines, fit_summary
 from nnstudio.targets.target_file import check_target_path, write_target
 
@@ -32,7 +32,7 @@ def command(source: Path, path: Path, as_json: bool, **flags: Any) -> None:
         fit = fit_target(_evidence(source, flags, progress), progress)
     write_target(fit.target, path)
     text = "\n".join([*fit_lines(fit), "", constants_table(fit).as_text(), "", f"Written. Use it with -t {path}"])
-    echo(summary.as_json(fit_summary(fit)) if as_json else text)
+    echo(json_text(fit_summary(fit)) if as_json else text)
 
 
 def _evidence(source: Path, flags: dict[str, Any], progress: Progress) -> Evidence:

@@ -6,8 +6,8 @@ from nnstudio.cli import options
 from nnstudio.cli.printing import echo
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.pipeline.steps import load
-from nnstudio.report import summary
 from nnstudio.report.descriptions import operators_table, ports_table, totals_of
+from nnstudio.report.json_text import json_text
 from nnstudio.units import format_bytes, format_count, format_names, plural
 
 
@@ -24,7 +24,7 @@ def command(as_json: bool, **flags: Any) -> None:
     if as_json:
         sides = {f"{side}s": [row for row in ports.rows if row["side"] == side] for side in ("input", "output")}
         described = {"operators": operators.rows, "metadata": graph.metadata, "notices": notices}
-        echo(summary.as_json({"model": graph.name, **totals, **sides, **described}))
+        echo(json_text({"model": graph.name, **totals, **sides, **described}))
         return
     weights = f"{format_count(totals['weights'])} weights ({format_bytes(totals['weight_bytes'])})"
     heading = f"{graph.name}: {plural(totals['nodes'], 'node')}, {format_count(totals['macs'])} MACs, {weights}"

@@ -10,14 +10,14 @@ from nnstudio.cli.printing import echo
 from nnstudio.cli.terminal import progress_bar
 from nnstudio.compiler.plan import make_plan
 from nnstudio.errors import DoesNotFit
-from nnstudio.files import write_atomically
 from nnstudio.pipeline.measuring.measured import Measured
 from nnstudio.pipeline.measuring.providers import choose_device
 from nnstudio.pipeline.measuring.steps import measure
 from nnstudio.pipeline.steps import compile_run, load
-from nnstudio.report import summary
 from nnstudio.report.folder import MEASURED_FILE, refuse_run_folder, remove_stale
+from nnstudio.report.json_text import REPORT_VERSION, json_text, write_json
 from nnstudio.report.measured import device_drift_table, measured_lines, measured_summary, measured_table
+from nnstudio.report.text import finding_text
 
 _SLOWEST_SHOWN = 10
 
@@ -38,32 +38,32 @@ def command(
             run = compile_run(settings, progress, plan)
         measured = measure(plan, settings, device, run, progress)
     report = {
-        "version": summary.REPORT_VERSION,
+        "version": REPORT_VERSION,
         "summary": {"model": plan.graph.name, "target": plan.target.name, **measured_summary(measured)},
         "notes": measured.measurement.notes,
         "findings": [asdict(measured.end_to_end.finding)] if measured.end_to_end else [],
     }
     if folder:
-        _write(measured, summary.as_json(report), folder)
-    echo(summary.as_json(report) if as_json else _text(measured))
+        _write(measured, report, folder)
+    echo(json_text(report) if as_json else _text(measured))
     if folder and not as_json:
         echo(f"\nWritten to {folder}")
 
 
-def _write(measured: Measured, report: str, folder: Path) -> None:
+def _write(measured: Measured, report: dict[str, Any], folder: Path) -> None:
     measured_table(measured).write_csv(folder / "measured.csv")
     if measured.measurement.drift:
         device_drift_table(measured).write_csv(folder / "drift.csv")
     elif (folder / MEASURED_FILE).exists():
         remove_stale([folder / "drift.csv"])
-    write_atomically(folder / MEASURED_FILE, report + "\n")
+    write_json(folder / MEASURED_FILE, report)
 
 
 def _text(measured: Measured) -> str:
     table, target = measured_table(measured), measured.plan.target.name
     slowest = sorted((row for row in table.rows if row["measured_s"]), key=lambda row: -row["measured_s"])
     ending = (
-        f"With {target} as the accelerator:\n{summary.finding_text(measured.end_to_end.finding)}"
+        f"With {target} as the accelerator:\n{finding_text(measured.end_to_end.finding)}"
         if measured.end_to_end
         else f"There is no estimate, as the model does not compile for {target}. 'nnstudio compile' says why."
     )

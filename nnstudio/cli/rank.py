@@ -12,7 +12,7 @@ from nnstudio.errors import InputError
 from nnstudio.pipeline.steps import load
 from nnstudio.pipeline.timings.ranking import rank_mappings
 from nnstudio.project import PROJECT_FILE
-from nnstudio.report import summary
+from nnstudio.report.json_text import json_text
 from nnstudio.report.timings import ranking_line, ranking_table
 
 
@@ -34,4 +34,4 @@ def command(folder: Path, results: Path, model: Path | None, as_json: bool, **fl
     table, best = ranking_table(ranking), ranking.best
     chips = f" -c {best.chips}" if isinstance(settings.chips, int) and settings.chips != best.chips else ""
     text = f"{table.as_text()}\n\n{ranking_line(ranking)}\nCompile with --mapping {shlex.quote(str(best.path))}{chips}"
-    echo(summary.as_json({"replay": best.path, "mappings": list(table.rows)}) if as_json else text)
+    echo(json_text({"replay": best.path, "mappings": list(table.rows)}) if as_json else text)

@@ -6,12 +6,12 @@ import click
 from nnstudio.cli import options
 from nnstudio.cli.printing import echo
 from nnstudio.errors import InputError
-from nnstudio.files import as_text, read_text, refuse_to_overwrite, write_atomically, writing_together
+from nnstudio.files import as_text, read_text, refuse_to_overwrite, writing_together
 from nnstudio.gui.startup import offscreen_application
 from nnstudio.limits import MAX_TEXT_FILE_BYTES
 from nnstudio.pipeline.vendor_files import read_vendor_text
 from nnstudio.report.folder import READING_FILE, refuse_run_folder, remove_stale
-from nnstudio.report.summary import as_json as json_text
+from nnstudio.report.json_text import json_text, write_json
 from nnstudio.report.vendor import allocation_table, reading_report, reading_text
 from nnstudio.targets.vendor import Reading
 
@@ -27,23 +27,24 @@ def command(path: Path, target: str | None, folder: Path | None, no_plots: bool,
     """Read a vendor's utilization table or .alls script. FILE may be - for standard input."""
     text, source = (_standard_input(), _STANDARD_INPUT) if str(path) == "-" else (read_text(path), path.name)
     reading = read_vendor_text(text, source, target, is_required=True)
-    report = json_text(reading_report(reading))
     if folder:
         refuse_run_folder(folder)
         for name in (READING_FILE, _TABLE_FILE, _PICTURE_FILE):
             refuse_to_overwrite(folder / name, (path,))
-        _write(reading, report, folder)
+        _write(reading, folder)
     if folder and reading.allocations and not no_plots:
         offscreen_application()
         from nnstudio.gui.results.utilization import save_vendor_picture
 
         save_vendor_picture(reading, folder / _PICTURE_FILE)
-    echo(report if as_json else reading_text(reading) + (f"\n\nWritten to {folder}" if folder else ""))
+    echo(json_text(reading_report(reading)) if as_json else reading_text(reading))
+    if folder and not as_json:
+        echo(f"\nWritten to {folder}")
 
 
-def _write(reading: Reading, report: str, folder: Path) -> None:
+def _write(reading: Reading, folder: Path) -> None:
     with writing_together():
-        write_atomically(folder / READING_FILE, report + "\n")
+        write_json(folder / READING_FILE, reading_report(reading))
         if reading.allocations:
             allocation_table(reading).write_csv(folder / _TABLE_FILE)
         if (folder / READING_FILE).exists():  # an earlier one, since the new files are not in place yet

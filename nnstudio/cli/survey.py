@@ -11,9 +11,9 @@ from nnstudio.cli.terminal import progress_bar
 from nnstudio.errors import DoesNotFit
 from nnstudio.pipeline.steps import load
 from nnstudio.pipeline.survey import compile_everywhere
-from nnstudio.report import summary
 from nnstudio.report.comparison import survey_table
 from nnstudio.report.folder import write_run
+from nnstudio.report.json_text import json_text
 
 
 def survey(flags: dict[str, Any], folder: Path | None, as_json: bool) -> NoReturn:
@@ -27,5 +27,5 @@ def survey(flags: dict[str, Any], folder: Path | None, as_json: bool) -> NoRetur
             write_run(run, folder / Path(run.settings.target).stem)
     notes = [f"\n{each.settings.target}\n{indent(each.refusal, '  ')}" for each in outcomes if not each.run]
     footer = "All figures are estimated. 'compile -t TARGET' explains a target's limit, and tries remedies."
-    echo(summary.as_json(table.rows) if as_json else "\n".join([table.as_text(), footer, *notes]))
+    echo(json_text(table.rows) if as_json else "\n".join([table.as_text(), footer, *notes]))
     sys.exit(0 if runs else DoesNotFit.exit_code)

@@ -4,8 +4,8 @@ import click
 
 from nnstudio.cli import options
 from nnstudio.cli.printing import echo
-from nnstudio.report import summary
 from nnstudio.report.descriptions import parameters_table, rules_table
+from nnstudio.report.json_text import json_text
 from nnstudio.report.table import Column, Table
 from nnstudio.targets.base import AnyTarget
 from nnstudio.targets.catalog import load_target, target_names, target_path
@@ -24,12 +24,12 @@ def command(name: str | None, as_json: bool) -> None:
         table = Table(
             "targets", [Column("name", "Target"), Column("title", "Chip"), Column("error", "Estimates")], rows
         )
-        echo(summary.as_json(rows) if as_json else table.as_text())
+        echo(json_text(rows) if as_json else table.as_text())
         return
     target = load_target(name)
     if as_json:
         details = {"parameters": target.parameters.model_dump(), "operators": rules_table(target).rows}
-        echo(summary.as_json(target.description.model_dump() | details))
+        echo(json_text(target.description.model_dump() | details))
     else:
         echo(f"{_describe(target)}\n\nFor a chip of your own, copy and edit {target_path(name)}")
 

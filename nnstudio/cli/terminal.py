@@ -14,8 +14,10 @@ from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.speed import explain_speed
 from nnstudio.pipeline.steps import compile_run
 from nnstudio.progress import Progress
-from nnstudio.report import summary
 from nnstudio.report.folder import write_run
+from nnstudio.report.json_text import json_text
+from nnstudio.report.summary import budget_checks, report_of
+from nnstudio.report.text import run_text
 from nnstudio.settings import Settings
 from nnstudio.units import printable
 
@@ -59,7 +61,7 @@ def compile_keeping_best(settings: Settings) -> Run:
 def deliver(run: Run, folder: Path | None, no_plots: bool, as_json: bool) -> None:
     if folder:
         write_run(run, folder)
-    echo(summary.as_json(summary.report_of(run)) if as_json else summary.run_text(run))
+    echo(json_text(report_of(run)) if as_json else run_text(run))
     if folder and not no_plots:
         from nnstudio.gui.startup import offscreen_application
 
@@ -70,5 +72,5 @@ def deliver(run: Run, folder: Path | None, no_plots: bool, as_json: bool) -> Non
             write_pictures(run, folder, progress)
     if folder and not as_json:
         echo(f"\nWritten to {folder}")
-    if missed := [each.message for each in summary.budget_checks(run) if each.met is False]:
+    if missed := [each.message for each in budget_checks(run) if each.met is False]:
         raise Missed("\n".join(missed))

@@ -10,7 +10,7 @@ from nnstudio.errors import Cancelled, Missed
 from nnstudio.pipeline.tuning.goal import Goal, parse_goal
 from nnstudio.pipeline.tuning.result import Tuning
 from nnstudio.pipeline.tuning.tune import tune
-from nnstudio.report import summary
+from nnstudio.report.json_text import json_text
 from nnstudio.report.tuning import PICTURE_FILE, TUNED_FILE, tuning_summary, tuning_text, write_tuning
 from nnstudio.settings import Settings
 
@@ -29,7 +29,7 @@ def command(folder: Path | None, no_plots: bool, as_json: bool, **flags: Any) ->
     tuning = _tune_keeping_points(options.settings_from(flags), goal)
     if folder:
         write_tuning(tuning, folder)
-    echo(summary.as_json(tuning_summary(tuning)) if as_json else tuning_text(tuning))
+    echo(json_text(tuning_summary(tuning)) if as_json else tuning_text(tuning))
     if folder and not no_plots:
         _write_pictures(tuning, folder)
     if folder and not as_json:

@@ -4,17 +4,18 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from nnstudio.files import sparing, write_atomically, writing_together
+from nnstudio.files import sparing, writing_together
 from nnstudio.pipeline.board.reproducer import write_reproducer
 from nnstudio.pipeline.board.result import Board
 from nnstudio.progress import Progress
 from nnstudio.project import PROJECT_FILE, REPORT_FILE, require_separate, write_project
 from nnstudio.report.board_matches import matches_table
 from nnstudio.report.folder import REPRODUCER_FOLDER, clear_earlier_run, pictures_in
+from nnstudio.report.json_text import REPORT_VERSION, write_json
 from nnstudio.report.page import PAGE_FILE, write_page
-from nnstudio.report.summary import REPORT_VERSION, as_json, finding_text
 from nnstudio.report.table import Column, Row, Table
 from nnstudio.report.tables import BASIS, LAYER, SCORE_COLUMNS, score_row
+from nnstudio.report.text import finding_text
 from nnstudio.simulator.simulate import simulate
 from nnstudio.units import format_db, plural
 
@@ -100,7 +101,7 @@ def write_board(board: Board, folder: Path, progress: Progress) -> None:
         if board.fault:
             write_reproducer(board, folder / REPRODUCER_FOLDER, progress)
         write_project(board.settings, folder / PROJECT_FILE)
-        write_atomically(folder / REPORT_FILE, as_json(board_report(board)) + "\n")
+        write_json(folder / REPORT_FILE, board_report(board))
         of_compiling = ["layers.csv", "utilization.csv", "transfers.csv", "findings.csv"]
         clear_earlier_run(folder, board.settings, staged.values(), of_compiling)
     write_board_page(board, folder)

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from nnstudio.compiler.mapping_file import write_mapping
 from nnstudio.errors import InputError
-from nnstudio.files import sparing, write_atomically, writing_together
+from nnstudio.files import sparing, writing_together
 from nnstudio.pipeline.board.reproducer import REPRODUCER_FILES
 from nnstudio.pipeline.run import Run
 from nnstudio.project import PROJECT_FILE, REPORT_FILE, require_separate, write_project
+from nnstudio.report.json_text import write_json
 from nnstudio.report.page import PAGE_FILE, write_page
-from nnstudio.report.summary import as_json, headlines, report_of
+from nnstudio.report.summary import report_of
 from nnstudio.report.table import Table
 from nnstudio.report.tables import run_tables
+from nnstudio.report.text import headlines
 from nnstudio.settings import Settings
 
 REPRODUCER_FOLDER = "reproducer"
@@ -82,7 +84,7 @@ def _write_files(run: Run, folder: Path) -> None:
     write_project(
         run.settings if is_repeatable else run.settings.changed(mapping=folder / "mapping.json"), folder / PROJECT_FILE
     )
-    write_atomically(folder / REPORT_FILE, as_json(report_of(run)) + "\n")
+    write_json(folder / REPORT_FILE, report_of(run))
     write_run_page(run, folder)
 
 

@@ -8,7 +8,8 @@ from nnstudio.data.sheet import read_sheet
 from nnstudio.errors import InputError
 from nnstudio.pipeline.run import Run
 from nnstudio.project import PROJECT_FILE, REPORT_FILE, read_project
-from nnstudio.report.summary import REPORT_VERSION, summary_of
+from nnstudio.report.json_text import REPORT_VERSION
+from nnstudio.report.summary import summary_of
 from nnstudio.report.tables import drift_table
 from nnstudio.settings import Settings
 from nnstudio.validation import read_versioned

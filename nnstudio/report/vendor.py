@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from nnstudio.report.summary import REPORT_VERSION
+from nnstudio.report.json_text import REPORT_VERSION
 from nnstudio.report.table import Column, Row, Table
 from nnstudio.targets.vendor import Allocation, Reading
 from nnstudio.targets.vendor_text import one_line

@@ -5,7 +5,7 @@ import pytest
 from nnstudio.pipeline.survey import Outcome
 from nnstudio.report.comparison import survey_table
 from nnstudio.report.network import network_table
-from nnstudio.report.summary import network_line
+from nnstudio.report.text import network_line
 from tests.models import Builder
 from tests.runs import compiled
 

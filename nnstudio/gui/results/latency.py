@@ -16,9 +16,9 @@ from nnstudio.gui.table_view import TableView
 from nnstudio.gui.widgets import Choice, ElidedLabel, column, label, surface
 from nnstudio.pipeline.run import Run
 from nnstudio.report.network import has_one_clock
-from nnstudio.report.summary import network_line
 from nnstudio.report.table import Table
 from nnstudio.report.tables import layers_table
+from nnstudio.report.text import network_line
 from nnstudio.units import format_fps, format_time
 
 # The table is narrow here, so what the tab is about comes first.

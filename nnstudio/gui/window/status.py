@@ -7,7 +7,8 @@ from nnstudio.accuracy.observations import POOR_CHANNEL_DB
 from nnstudio.document.document import Document
 from nnstudio.errors import DoesNotFit
 from nnstudio.gui.widgets import ElidedLabel, icon_button, label, restyle
-from nnstudio.report import summary
+from nnstudio.report.summary import budget_checks
+from nnstudio.report.text import drift_line, fit_line, speed_line
 
 _POLL_MS = 80
 
@@ -52,8 +53,8 @@ class StatusBar(QStatusBar):
         run, problem = document.run, document.problem
         is_current = run is not None and not document.run_is_stale
         if run and is_current:
-            fit, role = summary.fit_line(run), "good"
-            if missed := [each.budget for each in summary.budget_checks(run) if each.met is False]:
+            fit, role = fit_line(run), "good"
+            if missed := [each.budget for each in budget_checks(run) if each.met is False]:
                 fit, role = f"{fit}, but misses {', '.join(missed)}", "bad"
         elif problem:
             fit, role = "Does not fit" if isinstance(problem, DoesNotFit) else "Not compiled", "bad"
@@ -61,10 +62,8 @@ class StatusBar(QStatusBar):
             fit, role = "Not compiled yet" if document.graph else "No model is open", "muted"
         self.fit.setText(fit)
         restyle(self.fit, "role", role)
-        _show(self.speed, summary.speed_line(run) if run else "", is_current)
-        _show(
-            self.drift, summary.drift_line(document.profiled) if document.profiled else "", not document.drift_is_stale
-        )
+        _show(self.speed, speed_line(run) if run else "", is_current)
+        _show(self.drift, drift_line(document.profiled) if document.profiled else "", not document.drift_is_stale)
         self._show_next_steps()
 
     def _show_next_steps(self) -> None:
