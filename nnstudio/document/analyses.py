@@ -32,24 +32,24 @@ class Analyses:
 
     def when_simulated(self, channel: str, start: Callable[[Run], object]) -> None:
         self._waiting[channel] = start
-        if self._current_run() is None:
+        if self._simulated_run() is None:
             self._document.simulate()
         self._advance()
 
     def is_busy(self, channel: str) -> bool:
         return channel in self._waiting or self._document.jobs.is_running(channel)
 
-    def _current_run(self) -> Run | None:
-        run = self._document.run
-        return run if run and run.drift and not (self._document.run_is_stale or self._document.drift_is_stale) else None
+    def _simulated_run(self) -> Run | None:
+        run = self._document.current_run
+        return run if run and run.drift and not self._document.drift_is_stale else None
 
     def _advance(self) -> None:
         document = self._document
         for channel, drift in list(self._running.items()):
-            if document.drift_is_stale or not document.profiled or document.profiled.drift is not drift:
+            if not (profiled := document.current_profiled) or profiled.drift is not drift:
                 del self._running[channel]
                 document.jobs.cancel(channel)
-        run = self._current_run()
+        run = self._simulated_run()
         if run or not document.is_simulating:
             waiting, self._waiting = self._waiting, {}
             for start in waiting.values():

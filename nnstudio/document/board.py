@@ -44,12 +44,12 @@ class BoardComparison:
 
     @property
     def stale_message(self) -> str:
-        board, settings, graph = self.result, self._document.settings, self._document.graph
-        if not (board and settings and graph):
+        board, settings = self.result, self._document.settings
+        if not (board and settings):
             return ""
         if self.is_busy:
             return "Comparing again…"
-        if settings.differs(board.settings, _FIELDS | GRAPH_FIELDS) or graph.fingerprint != board.graph.fingerprint:
+        if self._document.is_outdated(board.settings, board.graph.fingerprint, _FIELDS | GRAPH_FIELDS):
             return "Stale: from earlier settings."
         if self.problem:
             return "Stale: the dump could not be read again."

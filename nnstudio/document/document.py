@@ -100,6 +100,14 @@ class Document:
         return self.plan if self._is_tried(Step.PLAN) and not self._tried[Step.PLAN][1] else None
 
     @property
+    def current_run(self) -> Run | None:
+        return None if self.run_is_stale else self.run
+
+    @property
+    def current_profiled(self) -> Run | None:
+        return None if self.drift_is_stale else self.profiled
+
+    @property
     def run_is_stale(self) -> bool:
         return self._is_stale(self.run, COMPILE_FIELDS)
 
@@ -116,6 +124,12 @@ class Document:
         ids = {writer.id} if writer else self.selection.nodes
         chosen = {self.plan.layer_of[each] for each in ids if each in self.plan.layer_of}
         return [layer.name for layer in self.plan.layers if layer in chosen] if chosen else []
+
+    def is_outdated(self, settings: Settings, fingerprint: str, fields: frozenset[str]) -> bool:
+        """Whether a result that was found with `settings`, on the graph with `fingerprint`, is stale by now."""
+        if not (self.settings and self.graph):
+            return False
+        return self.settings.differs(settings, fields) or fingerprint != self.graph.fingerprint
 
     def open(self, paths: Sequence[Path]) -> None:
         """A run's folder is computed again, as far as it had got, with its saved figures pinned beside the new."""
@@ -144,9 +158,9 @@ class Document:
     def save(self, path: Path) -> None:
         """The result of a hard search is saved beside the project, so that opening it needs no search."""
         if stored := self.settings:
-            if self.run and not self.run_is_stale and self.run.program.mappings_tried > 1:
+            if (run := self.current_run) and run.program.mappings_tried > 1:
                 stored = stored.changed(mapping=path.with_suffix(".mapping.json"))
-                write_mapping(self.run.program, self.run.program.mappings[0], path.with_suffix(".mapping.json"))
+                write_mapping(run.program, run.program.mappings[0], path.with_suffix(".mapping.json"))
             write_project(stored, path)
             self._saved, self.project_path = self.settings, path
             self.changed.emit()
@@ -198,7 +212,7 @@ class Document:
             self.changed.emit()
 
         is_busy = self.jobs.is_running(_REFRESH) or self.jobs.is_running(_EXPLAIN)
-        if (run := self.run) and not (run.is_explained or self.run_is_stale or is_busy):
+        if (run := self.current_run) and not (run.is_explained or is_busy):
             self.jobs.start(_EXPLAIN, partial(explain_speed, run), take, lambda _: take(run), background=True)
 
     def pin(self) -> None:
@@ -252,9 +266,9 @@ class Document:
         )
 
     def _is_stale(self, run: Run | None, fields: frozenset[str]) -> bool:
-        if not (run and self.settings and self.graph):
+        if run is None:
             return False
-        if self.settings.differs(run.settings, fields) or run.program.graph.fingerprint != self.graph.fingerprint:
+        if self.is_outdated(run.settings, run.program.graph.fingerprint, fields):
             return True
         plan = self.current_plan  # a target's file can change under the same name
         return bool(plan and plan.target.parameters != run.program.target.parameters)
@@ -262,8 +276,8 @@ class Document:
     def _advance(self) -> None:
         if (settings := self.settings) is None:
             return
-        if self.run and not self.run_is_stale:
-            self.run = self.run.updated(settings, None if self.drift_is_stale else self.profiled)
+        if run := self.current_run:
+            self.run = run.updated(settings, self.current_profiled)
         running = self._running if self.jobs.is_running(_REFRESH) else None
         if not running or settings.differs(running[1], running[0].value):
             self.jobs.cancel(_REFRESH)

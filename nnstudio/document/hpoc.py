@@ -29,7 +29,7 @@ class ChannelChoice:
         document = self._document
         plan, run = document.current_plan, document.run
         if plan and document.settings:
-            drift = document.profiled.drift if document.profiled and not document.drift_is_stale else None
+            drift = profiled.drift if (profiled := document.current_profiled) else None
             try:
                 return output_channels(plan.target, make_workload(plan, document.settings), drift)
             except InputError:
@@ -41,11 +41,9 @@ class ChannelChoice:
         self._remember()
         document = self._document
         run = document.profiled if document.drift_is_stale else self._earlier
-        if not (run and document.settings and document.graph):
+        if not run or document.is_outdated(run.settings, run.program.graph.fingerprint, CROP_FIELDS | SAMPLE_FIELDS):
             return {}
-        is_same_model = run.program.graph.fingerprint == document.graph.fingerprint
-        is_comparable = is_same_model and not document.settings.differs(run.settings, CROP_FIELDS | SAMPLE_FIELDS)
-        return outputs_of(run) if is_comparable else {}
+        return outputs_of(run)
 
     def choose(self, output: str, channels: tuple[int, ...]) -> None:
         # Every output is written under its own name, since a choice made for all of them cannot be edited for one.

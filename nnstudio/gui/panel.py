@@ -77,8 +77,7 @@ class Panel(QWidget):
         return ""
 
     def empty_action(self) -> Action | None:
-        can_run = self.document.run and not self.document.run_is_stale
-        return ("Simulate", self.document.simulate) if self.needs_drift and can_run else None
+        return ("Simulate", self.document.simulate) if self.needs_drift and self.document.current_run else None
 
     def stale_message(self) -> str:
         if self.needs_drift:

@@ -102,7 +102,7 @@ class GraphPane(QWidget):
         if (graph := document.graph) is None:
             return
         plan = document.plan if document.plan and document.plan.graph is graph else None
-        run = None if document.run_is_stale else document.run
+        run = document.current_run
         if self._painted == (painted := (graph, plan, run, colouring, self.drawing.shows_layers)):
             return
         self._painted = painted

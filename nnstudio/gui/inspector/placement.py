@@ -29,7 +29,7 @@ class PlacementSection(SubjectSection):
         if verdict is None:
             self.say(f"It lies {'before the start' if layer in plan.pre else 'after the end'} of the crop.")
             return
-        run = None if self.document.run_is_stale else self.document.run
+        run = self.document.current_run
         if run and (timed := run.timing.by_layer.get(layer.name)):
             by_group: dict[str, list[str]] = {}
             for cluster in (each for each in run.timing.clusters if layer.name in each.layers):

@@ -64,7 +64,7 @@ class MeasuredPanel(Panel):
     def measure(self) -> None:
         document = self.document
         if (plan := document.current_plan) and document.settings and self._can_measure():
-            run = None if document.run_is_stale else document.run
+            run = document.current_run
             device = choose_device(self.provider_choice.value or "cpu")
             document.jobs.start(_CHANNEL, partial(measure, plan, document.settings, device, run), self._take)
 
@@ -72,7 +72,7 @@ class MeasuredPanel(Panel):
         """For times that were taken elsewhere. They stand beside the current estimate."""
         document = self.document
         if document.plan and document.settings:
-            timing = document.run.timing if document.run and not document.run_is_stale else None
+            timing = run.timing if (run := document.current_run) else None
             self._take(Measured(document.settings, document.plan, measurement, timing) if measurement else None)
 
     def source(self) -> object:
@@ -82,11 +82,8 @@ class MeasuredPanel(Panel):
         return "" if self.document.plan else super().empty_message()
 
     def stale_message(self) -> str:
-        settings, graph, measured = self.document.settings, self.document.graph, self.measured
-        if not (settings and graph and measured):
-            return ""
-        is_same_model = graph.fingerprint == measured.plan.graph.fingerprint
-        is_stale = not is_same_model or settings.differs(measured.settings, COMPILE_FIELDS | SAMPLE_FIELDS)
+        measured, fields = self.measured, COMPILE_FIELDS | SAMPLE_FIELDS
+        is_stale = measured and self.document.is_outdated(measured.settings, measured.plan.graph.fingerprint, fields)
         return "Stale: from earlier settings." if is_stale else ""
 
     def update_view(self) -> None:
@@ -132,7 +129,7 @@ class MeasuredPanel(Panel):
     def _can_measure(self) -> bool:
         """Not before the estimate is there, or is known to be impossible."""
         document = self.document
-        return bool(document.current_plan and (document.problem or (document.run and not document.run_is_stale)))
+        return bool(document.current_plan and (document.problem or document.current_run))
 
     def _show_buttons(self) -> None:
         is_running, measured = self.document.jobs.is_running(_CHANNEL), self.measured

@@ -15,7 +15,6 @@ from nnstudio.gui import file_dialogs
 from nnstudio.gui.results.measured_tools_dialog import ResultDialog
 from nnstudio.gui.widgets import Action, button, plain_tooltip, row
 from nnstudio.pipeline.measuring.measurement import Measurement
-from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.timings.cases import layer_evidence, network_evidence
 from nnstudio.pipeline.timings.fit import Fit, fit_target
 from nnstudio.pipeline.timings.imported import import_timings
@@ -58,25 +57,21 @@ class MeasuredTools(QWidget):
         document.opened.connect(self._close_dialog)
         self._show_buttons()
 
-    @property
-    def _run(self) -> Run | None:
-        return None if self._document.run_is_stale else self._document.run
-
     def _follow(self) -> None:
         self._show_buttons()
-        if (run := self._run) and run.imported is not self._shown:
+        if (run := self._document.current_run) and run.imported is not self._shown:
             self._shown = run.imported
             self._show(run.imported)
 
     def _show_buttons(self) -> None:
-        run, settings = self._run, self._document.settings
+        run, settings = self._document.current_run, self._document.settings
         self.setEnabled(run is not None)
         self.fit_layers_action.setEnabled(bool(run and run.imported))
         self.remove_button.setVisible(bool(settings and settings.timings))
 
     def _import(self) -> None:
         path = file_dialogs.ask_file(self, "Import timings", "Timings (*.csv *.tsv *.txt *.json *.log)")
-        if path and (run := self._run):
+        if path and (run := self._document.current_run):
             # Tried first, so that a wrong file does not take the place of a good one.
             self._document.jobs.start(
                 _IMPORT,
@@ -94,7 +89,7 @@ class MeasuredTools(QWidget):
 
         if not text.strip():
             self._document.jobs.failed.emit(InputError("The clipboard holds no text. Copy the table first."))
-        elif run := self._run:
+        elif run := self._document.current_run:
             self._document.jobs.start(
                 _IMPORT, lambda _: import_timings(parse_timings(text, "the pasted text"), run.program, run.timing), keep
             )
@@ -103,12 +98,12 @@ class MeasuredTools(QWidget):
         self._document.edit("Remove timings", timings=None)
 
     def _fit_layers(self) -> None:
-        if (run := self._run) and run.imported:
+        if (run := self._document.current_run) and run.imported:
             self._document.jobs.start(_FIT, lambda progress: fit_target(layer_evidence(run), progress), self._show_fit)
 
     def _fit_networks(self) -> None:
         path = file_dialogs.ask_file(self, "Results of whole networks", _TABLES)
-        if path and (run := self._run):
+        if path and (run := self._document.current_run):
             base = {"target": run.settings.target, "parameters": run.settings.parameters}
             self._document.jobs.start(
                 _FIT, lambda progress: fit_target(network_evidence(path, base, progress), progress), self._show_fit
@@ -133,7 +128,7 @@ class MeasuredTools(QWidget):
 
     def _rank(self) -> None:
         path = file_dialogs.ask_file(self, "Benchmark results of mappings", _TABLES)
-        if not (path and (run := self._run)):
+        if not (path and (run := self._document.current_run)):
             return
         folder: Path | None = path.parent
         if not any(path.parent.glob("*mapping*.json")):

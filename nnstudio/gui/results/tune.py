@@ -92,12 +92,11 @@ class TunePanel(Panel):
         return "" if self.document.plan else super().empty_message()
 
     def stale_message(self) -> str:
-        settings, graph = self.document.settings, self.document.graph
-        if not (self.tuning and settings and graph):
+        if not self.tuning:
             return ""
         bases = (self.tuning.settings, self.tuning.best.settings)
         fields = _BASIS_FIELDS | METRIC_FIELDS if self.tuning.goal.kind == "max_drop" else _BASIS_FIELDS
-        is_stale = graph.fingerprint != self._fingerprint or all(settings.differs(each, fields) for each in bases)
+        is_stale = all(self.document.is_outdated(each, self._fingerprint, fields) for each in bases)
         return "Stale: from earlier settings. Start again." if is_stale else ""
 
     def refresh(self) -> None:

@@ -45,7 +45,7 @@ class BudgetsSection(FormSection):
         self.document.edit("Budget", budgets=dict(self.settings.budgets) | {key: None if value == "" else value})
 
     def _show_checks(self) -> None:
-        run = None if self.document.run_is_stale else self.document.run
+        run = self.document.current_run
         checks = budget_checks(run) if run else []
         self.remark.setText(f"{sum(bool(each.met) for each in checks)} of {len(checks)} met" if checks else "")
         show_message(self.missed, "\n".join(each.message for each in checks if not each.met))

@@ -79,7 +79,7 @@ class Menus:
         return self._document.graph is not None
 
     def _has_run(self) -> bool:
-        return self._document.run is not None and not self._document.run_is_stale
+        return self._document.current_run is not None
 
     def _add_file(self, menu: QMenu) -> None:
         files, exports = self._studio.files, self._studio.exports
