@@ -11,7 +11,7 @@ from nnstudio.progress import Progress
 if TYPE_CHECKING:
     from nnstudio.document.document import Document
 
-Step = Callable[[Run, Progress], Run]
+Analysis = Callable[[Run, Progress], Run]
 
 
 class Analyses:
@@ -21,12 +21,12 @@ class Analyses:
         self._running: dict[str, Any] = {}  # by channel: the drift that it started from
         document.changed.connect(self._advance)
 
-    def add(self, channel: str, step: Step) -> None:
-        """Whatever results `step` adds to the run, the document's runs get too."""
+    def add(self, channel: str, analysis: Analysis) -> None:
+        """Whatever results `analysis` adds to the run, the document's runs get too."""
 
         def start(run: Run) -> None:
             self._running[channel] = run.drift
-            self._document.jobs.start(channel, partial(step, run), partial(self._merge, run))
+            self._document.jobs.start(channel, partial(analysis, run), partial(self._merge, run))
 
         self.when_simulated(channel, start)
 

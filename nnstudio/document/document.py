@@ -4,13 +4,11 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from enum import Enum
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from nnstudio.compiler.mapping_file import write_mapping
-from nnstudio.compiler.plan import make_plan
 from nnstudio.compiler.program import Plan
 from nnstudio.document import reconcile
 from nnstudio.document.analyses import Analyses
@@ -18,29 +16,19 @@ from nnstudio.document.board import BoardComparison
 from nnstudio.document.events import Event
 from nnstudio.document.history import History
 from nnstudio.document.jobs import Jobs, Post
+from nnstudio.document.refresh import Step, compute
 from nnstudio.document.timings import ImportedTimings
 from nnstudio.errors import NNStudioError
 from nnstudio.graph.ir import Graph
-from nnstudio.pipeline import steps
 from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.speed import explain_speed
-from nnstudio.progress import Progress
 from nnstudio.project import PROJECT_FILE, REPORT_FILE, is_project, open_settings, project_behind, write_project
 from nnstudio.report.record import Record, read_record, record_of
-from nnstudio.settings import COMPILE_FIELDS, CROP_FIELDS, DRIFT_FIELDS, GRAPH_FIELDS, Settings
+from nnstudio.settings import COMPILE_FIELDS, DRIFT_FIELDS, Settings
 from nnstudio.units import format_names
 
 _OPEN, _REFRESH, _EXPLAIN = "open", "refresh", "explain"
 _SEARCHES_KEPT = 8
-
-
-class Step(Enum):
-    """In order, each with the settings that its result depends on."""
-
-    LOAD = GRAPH_FIELDS
-    PLAN = CROP_FIELDS
-    COMPILE = COMPILE_FIELDS
-    DRIFT = DRIFT_FIELDS
 
 
 @dataclass(frozen=True)
@@ -295,7 +283,7 @@ class Document:
         elif step is not Step.DRIFT or self._wants_drift:
             self.jobs.cancel(_EXPLAIN)
             self._running = step, settings
-            work = partial(_compute, step, settings, self.graph, self.plan, self.run, self.profiled)
+            work = partial(compute, step, settings, self.graph, self.plan, self.run, self.profiled)
             done = partial(self._finish, step, settings)
             self.jobs.start(_REFRESH, work, done, on_failed=done, on_partial=done)
 
@@ -326,21 +314,3 @@ class Document:
             self._dropped += dropped
             if self._dropped:
                 self.noticed.emit(f"Dropped, since they no longer apply: {format_names(self._dropped, 12)}.")
-
-
-def _compute(
-    step: Step,
-    settings: Settings,
-    graph: Graph | None,
-    plan: Plan | None,
-    run: Run | None,
-    profiled: Run | None,
-    progress: Progress,
-) -> Graph | Plan | Run:
-    if step is Step.LOAD or graph is None:
-        return steps.load(settings, progress)
-    if step is Step.PLAN:
-        return make_plan(graph, settings, progress)
-    if step is Step.COMPILE or run is None:
-        return steps.compile_run(settings.changed(timings=None), progress, plan)  # `ImportedTimings` reads those
-    return steps.add_drift(run, progress, profiled)
