@@ -34,7 +34,7 @@ def command(path: Path, target: str | None, folder: Path | None, no_plots: bool,
         _write(reading, folder)
     if folder and reading.allocations and not no_plots:
         offscreen_application()
-        from nnstudio.gui.results.utilization import save_vendor_picture
+        from nnstudio.gui.results.utilization_pictures import save_vendor_picture
 
         save_vendor_picture(reading, folder / _PICTURE_FILE)
     echo(json_text(reading_report(reading)) if as_json else reading_text(reading))

@@ -10,7 +10,7 @@ from nnstudio.gui.graph_view.figures import export_graph_picture
 from nnstudio.gui.results.drift_pictures import DriftPictures, draw_drift_pictures, prepare_drift_pictures
 from nnstudio.gui.results.latency import save_latency_picture
 from nnstudio.gui.results.predictions_view import Shown, read_shown, save_predictions_picture
-from nnstudio.gui.results.utilization import save_utilization_picture
+from nnstudio.gui.results.utilization_pictures import save_utilization_picture
 from nnstudio.pipeline.run import Run
 from nnstudio.progress import Progress
 from nnstudio.report.folder import write_run_page

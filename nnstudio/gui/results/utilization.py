@@ -3,19 +3,17 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from PySide6.QtWidgets import QApplication, QFrame, QScrollArea, QSizePolicy, QWidget
+from PySide6.QtWidgets import QApplication, QFrame, QScrollArea, QSizePolicy
 
 from nnstudio.document.document import Document
 from nnstudio.files import as_text
 from nnstudio.gui.panel import Panel, side_by_side
-from nnstudio.gui.plots.base import Caption, caption_of, save_slide
 from nnstudio.gui.plots.heatmap import Heatmap
+from nnstudio.gui.results.utilization_pictures import in_group, save_utilization_picture, save_vendor_picture
 from nnstudio.gui.results.vendor_notes import VendorNotes
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.table_view import TableView
-from nnstudio.gui.theme import LIGHT
-from nnstudio.gui.widgets import Action, Choice, column, icon_button, label, restyle
-from nnstudio.pipeline.run import Run
+from nnstudio.gui.widgets import Action, Choice, icon_button, label, restyle
 from nnstudio.pipeline.vendor_files import read_vendor_text
 from nnstudio.report import vendor
 from nnstudio.report.table import Row, Table
@@ -149,7 +147,7 @@ class UtilizationPanel(Panel):
         self.update_view()
 
     def _show_chosen(self, _: str = "") -> None:
-        clusters = _in_group(self._clusters(), self.group_choice.value)
+        clusters = in_group(self._clusters(), self.group_choice.value)
         self.heatmap.show_clusters(clusters, self._resources())
         if self.reading and clusters:
             self.table_view.show_table(
@@ -174,34 +172,6 @@ class UtilizationPanel(Panel):
         self._clicked = cluster
         self.document.select_layers(cluster.layers)
         self.show_selection()
-
-
-def save_utilization_picture(run: Run, path: Path, group: str = "", resources: Sequence[str] = RESOURCES) -> None:
-    page = _page(_in_group(run.timing.clusters, group), resources, run.program.target.utilization_meaning)
-    save_slide(page, path, caption_of(run, _title(group)))
-
-
-def save_vendor_picture(reading: Reading, path: Path, group: str = "", resources: Sequence[str] = RESOURCES) -> None:
-    page = _page(_in_group(reading.clusters, group), resources, " ".join(reading.warnings))
-    save_slide(page, path, Caption(_title(group), f"{reading.target} · {vendor.BASIS}"))
-
-
-def _title(group: str) -> str:
-    return f"Utilization per cluster{group and f' of {group}'} (%)"
-
-
-def _page(clusters: Sequence[Cluster], resources: Sequence[str], footnote: str) -> QWidget:
-    heatmap, page = Heatmap(fills_height=True), QWidget()
-    heatmap.show_clusters(clusters, resources)
-    meaning = label(footnote, wrap=True)
-    meaning.setStyleSheet(f"color: {LIGHT.muted}")
-    page.setLayout(layout := column(meaning))
-    layout.insertWidget(0, heatmap, 1)
-    return page
-
-
-def _in_group(clusters: Sequence[Cluster], group: str) -> list[Cluster]:
-    return [each for each in clusters if group in ("", each.group)]
 
 
 def _offer(choice: Choice, everything: str, names: Sequence[str], default: str) -> None:

@@ -1,0 +1,44 @@
+"""The utilization heatmap as a slide, of our estimate or of the vendor's table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtWidgets import QWidget
+
+from nnstudio.gui.plots.base import Caption, caption_of, save_slide
+from nnstudio.gui.plots.heatmap import Heatmap
+from nnstudio.gui.theme import LIGHT
+from nnstudio.gui.widgets import column, label
+from nnstudio.pipeline.run import Run
+from nnstudio.report import vendor
+from nnstudio.report.utilization import RESOURCES
+from nnstudio.targets.timing import Cluster
+from nnstudio.targets.vendor import Reading
+
+
+def save_utilization_picture(run: Run, path: Path, group: str = "", resources: Sequence[str] = RESOURCES) -> None:
+    page = _page(in_group(run.timing.clusters, group), resources, run.program.target.utilization_meaning)
+    save_slide(page, path, caption_of(run, _title(group)))
+
+
+def save_vendor_picture(reading: Reading, path: Path, group: str = "", resources: Sequence[str] = RESOURCES) -> None:
+    page = _page(in_group(reading.clusters, group), resources, " ".join(reading.warnings))
+    save_slide(page, path, Caption(_title(group), f"{reading.target} · {vendor.BASIS}"))
+
+
+def _title(group: str) -> str:
+    return f"Utilization per cluster{group and f' of {group}'} (%)"
+
+
+def _page(clusters: Sequence[Cluster], resources: Sequence[str], footnote: str) -> QWidget:
+    heatmap, page = Heatmap(fills_height=True), QWidget()
+    heatmap.show_clusters(clusters, resources)
+    meaning = label(footnote, wrap=True)
+    meaning.setStyleSheet(f"color: {LIGHT.muted}")
+    page.setLayout(layout := column(meaning))
+    layout.insertWidget(0, heatmap, 1)
+    return page
+
+
+def in_group(clusters: Sequence[Cluster], group: str) -> list[Cluster]:
+    return [each for each in clusters if group in ("", each.group)]
