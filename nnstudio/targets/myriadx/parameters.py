@@ -22,7 +22,9 @@ class MyriadXParameters(Parameters):
     input_scale: float = parameter("setting", "The input's scale, as the weight-scaling rule is told it", gt=0)
     usb_link: bool = parameter("setting", "Inputs and outputs cross USB, instead of staying on the device")
     engines: int = parameter("published", "Neural compute engines (NCE); each serves one stream", ge=1, le=16)
-    engine_lanes: int = parameter("published", "MACs per cycle and NCE", ge=16, multiple_of=16)
+    engine_lanes: int = parameter(
+        "published", "Lanes of an NCE, split between input and output channels", ge=16, multiple_of=16
+    )
     largest_kernel: int = parameter("published", "Longest side of a window on an NCE", ge=1)
     largest_stride: int = parameter("published", "Longest stride on an NCE", ge=1)
     shaves: int = parameter("published", "SHAVE vector cores", ge=1, le=1024)
