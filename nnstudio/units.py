@@ -33,6 +33,10 @@ def format_fps(fps: float | None) -> str:
     return f"{UNKNOWN} FPS" if fps is None else _scaled(fps, ((1, " FPS"),))
 
 
+def format_ratio(ratio: float) -> str:
+    return f"{ratio:.2f}×"
+
+
 def format_db(decibels: float) -> str:
     if math.isnan(decibels):
         return "not scored"

@@ -19,8 +19,8 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QStyledItemDelegate, QTab
 
 from nnstudio.document.document import Document
 from nnstudio.gui.widgets import plain_tooltip
+from nnstudio.report.columns import LAYER
 from nnstudio.report.table import Column, Row, Table, as_cell
-from nnstudio.report.tables import LAYER
 
 _Index = QModelIndex | QPersistentModelIndex
 _Role = Qt.ItemDataRole

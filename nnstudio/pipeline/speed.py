@@ -16,7 +16,7 @@ from nnstudio.pipeline.run import Run
 from nnstudio.progress import Progress
 from nnstudio.settings import CROP_FIELDS, Settings
 from nnstudio.simulator.simulate import simulate
-from nnstudio.units import format_fps, format_shape, format_work
+from nnstudio.units import format_fps, format_ratio, format_shape, format_work
 
 _WORTHWHILE_GAIN = 1.02
 _SMALLER_SIDE, _SIDE_MULTIPLE = 0.75, 32  # detectors need sides that their largest stride divides
@@ -52,7 +52,7 @@ def explain_speed(run: Run, progress: Progress) -> Run:
         if not program or fps <= fps_now * _WORTHWHILE_GAIN:
             useless.append(trial.action[:1].lower() + trial.action[1:])
             continue
-        result = f"{format_fps(fps)}, {fps / fps_now:.2f}×{trial.caveat}"
+        result = f"{format_fps(fps)}, {format_ratio(fps / fps_now)}{trial.caveat}"
         if (parts := program.plan.partition).host_ids > run.program.plan.partition.host_ids:
             result += f"; left to the host, and not timed: {format_work(len(parts.host_ids), parts.host_macs)}"
         priced.append((fps, Remedy(trial.action, result, trial.changes if trial.can_apply else {})))

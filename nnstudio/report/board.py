@@ -10,11 +10,11 @@ from nnstudio.pipeline.board.result import Board
 from nnstudio.progress import Progress
 from nnstudio.project import PROJECT_FILE, REPORT_FILE, require_separate, write_project
 from nnstudio.report.board_matches import matches_table
+from nnstudio.report.columns import BASIS, LAYER, SCORE_COLUMNS, score_row
 from nnstudio.report.folder import REPRODUCER_FOLDER, clear_earlier_run, pictures_in
 from nnstudio.report.json_text import REPORT_VERSION, write_json
 from nnstudio.report.page import PAGE_FILE, write_page
 from nnstudio.report.table import Column, Row, Table
-from nnstudio.report.tables import BASIS, LAYER, SCORE_COLUMNS, score_row
 from nnstudio.report.text import finding_text
 from nnstudio.simulator.simulate import simulate
 from nnstudio.units import format_db, plural

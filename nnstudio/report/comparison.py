@@ -7,19 +7,19 @@ from typing import Any
 
 from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.survey import Outcome
+from nnstudio.report.columns import BASIS, LAYER, SQNR_HELP, fps_cell
 from nnstudio.report.descriptions import parameter_text
 from nnstudio.report.record import Record
 from nnstudio.report.table import Column, Row, Table
-from nnstudio.report.tables import BASIS, LAYER, SQNR_HELP
 from nnstudio.settings import Settings
-from nnstudio.units import UNKNOWN, format_bytes, format_db, format_names, format_time, plural
+from nnstudio.units import UNKNOWN, format_bytes, format_db, format_names, format_ratio, format_time, plural
 
-_FPS = Column("fps", "FPS", "{:,.1f}".format, "Estimated frames per second.")
+_FPS = Column("fps", "FPS", fps_cell, "Estimated frames per second.")
 _LATENCY = Column("latency_s", "Latency", format_time, "Estimated, for the core and its transfers.")
 _ERROR = Column(
     "typical_error",
     "Typical error",
-    "{:.2f}×".format,
+    format_ratio,
     "How far off this target's estimates tend to be. Blank where no published figure tests a cost that they use.",
 )
 _SIGNED_DB = "{:+.1f} dB".format

@@ -5,6 +5,7 @@ from typing import Any
 from nnstudio.accuracy.scores import Score
 from nnstudio.pipeline.measuring.end_to_end import BASIS, EndToEnd
 from nnstudio.pipeline.measuring.measured import Measured
+from nnstudio.report.columns import LAYER
 from nnstudio.report.table import Column, Row, Table
 from nnstudio.units import format_db, format_fps, format_names, format_time, plural
 
@@ -39,7 +40,7 @@ def measured_table(measured: Measured) -> Table:
     rest = found.unattributed or ({UNATTRIBUTED: found.unattributed_s} if found.unattributed_s else {})
     rows += [{"layer": f"({kind})", "part": UNATTRIBUTED, "measured_s": time_s} for kind, time_s in rest.items()]
     columns = [
-        Column("layer", "Layer"),
+        LAYER,
         Column("measured_s", "Measured", format_time, f"For one frame: {found.source}."),
         Column("estimated_s", "Estimated", format_time, f"For one frame on {plan.target.name}."),
         Column("sqnr_db", "SQNR" if found.drift else "", format_db, "Of the layer's output, against the CPU."),

@@ -3,6 +3,7 @@
 from typing import Any
 
 from nnstudio.accuracy.metrics.evaluate import Evaluation
+from nnstudio.report.columns import BASIS
 from nnstudio.report.table import Column, Row, Table
 
 _METRIC_HELP = "In points; higher is better. One 'against the CPU' takes the CPU's predictions as the truth."
@@ -26,7 +27,7 @@ def metrics_table(evaluation: Evaluation) -> Table:
         Column("cpu", "CPU", format_points, "The original model, in float32."),
         Column("accelerator", "Accelerator", format_points, "The model in the target's arithmetic, emulated."),
         Column("drop_points", "Lost", format_points, _LOST_HELP),
-        Column("basis"),
+        BASIS,
     ]
     return Table("metrics", columns, rows)
 

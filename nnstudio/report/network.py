@@ -1,12 +1,13 @@
 """Cycles and seconds per layer under a Network row, for targets that report that way."""
 
 from nnstudio.pipeline.run import Run
+from nnstudio.report.columns import BASIS, LAYER
 from nnstudio.report.table import Column, Row, Table
 from nnstudio.targets.rules import HOST
 
 _CYCLES, _SECONDS = "{:,}".format, "{:.6f}".format
 _COLUMNS = (
-    Column("layer", "Layer"),
+    LAYER,
     Column("device", "Module"),
     Column("cycles", "Cycles", _CYCLES),
     Column("latency_s", "Seconds", _SECONDS),
@@ -14,7 +15,7 @@ _COLUMNS = (
     Column("total_cycles", "Total cycles", _CYCLES),
     Column("total_latency_s", "Total seconds", _SECONDS),
     Column("fps", "Frames/s", "{:,.2f}".format),
-    Column("basis"),
+    BASIS,
 )
 
 

@@ -7,29 +7,16 @@ from nnstudio.accuracy.network import EXACT
 from nnstudio.accuracy.scores import Score
 from nnstudio.compiler.program import Program
 from nnstudio.pipeline.run import Run
+from nnstudio.report.columns import BASIS, LAYER, SCORE_COLUMNS, SENSITIVITY_HELP, SQNR_HELP, fps_cell, score_row
 from nnstudio.report.measured import measured_table
 from nnstudio.report.metrics import metrics_table, samples_table
 from nnstudio.report.network import network_table
-from nnstudio.report.table import Column, Row, Table
+from nnstudio.report.table import Column, Table
 from nnstudio.report.timings import with_timings
 from nnstudio.report.utilization import RESOURCES, resources_of
 from nnstudio.simulator.simulate import model_shares
 from nnstudio.targets.timing import Cluster
 from nnstudio.units import UNKNOWN, format_bytes, format_count, format_db, format_time
-
-SQNR_HELP = "Signal-to-noise ratio against the CPU. Higher is better: each 6 dB is one more bit, and 0 dB is no signal."
-SENSITIVITY_HELP = "Sensitivity: the SQNR of the final outputs when this layer alone is on the accelerator."
-LAYER = Column("layer", "Layer")
-BASIS = Column("basis")
-SCORE_COLUMNS = (
-    Column("sqnr_db", "Accumulated", format_db, f"All error up to here. {SQNR_HELP}"),
-    Column("local_sqnr_db", "Own", format_db, f"This layer's own error, given clean input. {SQNR_HELP}"),
-    Column("cosine", "Cosine", "{:.6f}".format, "Cosine similarity of the whole tensor. It can hide a dead channel."),
-    Column("max_abs_error", "Max error", "{:.3g}".format, "The largest difference on any sample."),
-    Column("worst_channel", "Worst ch.", help="The channel with the lowest SQNR."),
-    Column("worst_channel_sqnr_db", "Its SQNR", format_db, SQNR_HELP),
-    Column("non_finite", "NaN/Inf", "{:,}".format, "Values that are not finite. A tensor with any is not scored."),
-)
 
 
 def run_tables(run: Run) -> list[Table]:
@@ -134,7 +121,7 @@ def models_table(run: Run) -> Table:
         Column("macs", "MACs", format_count),
         Column("weight_bytes", "Weights", format_bytes),
         Column("load_pct", "Load", "{:.0f}%".format),
-        Column("fps", "FPS", "{:,.1f}".format, missing=UNKNOWN),
+        Column("fps", "FPS", fps_cell, missing=UNKNOWN),
         Column("latency_s", "Latency", format_time, missing=UNKNOWN),
         BASIS,
     ]
@@ -145,11 +132,6 @@ def models_table(run: Run) -> Table:
 def findings_table(run: Run) -> Table:
     keys = ("cause", "layer", "severity", "share", "message", "evidence", "basis")
     return Table("findings", [Column(key, key.title()) for key in keys], [vars(each) for each in run.findings])
-
-
-def score_row(found: Score) -> Row:
-    row = {column.key: getattr(found, column.key) for column in SCORE_COLUMNS}
-    return row | {"max_abs_error": None} if found.mismatches else row
 
 
 def drift_table(run: Run) -> Table:

@@ -6,14 +6,14 @@ from typing import Any
 from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.timings.imported import spans_of
 from nnstudio.pipeline.timings.ranking import Ranking
+from nnstudio.report.columns import fps_cell
 from nnstudio.report.table import Column, Row, Table
-from nnstudio.units import UNKNOWN, format_fps, format_time
+from nnstudio.units import UNKNOWN, format_fps, format_ratio, format_time
 
-_RATIO, _FPS = "{:.2f}×".format, "{:,.1f}".format
 _RATIO_HELP = "Measured over estimated."
 _MEASURED_COLUMNS = (
     Column("measured_s", "Measured", format_time, "From the imported timings, for one frame."),
-    Column("measured_ratio", "Ratio", _RATIO, _RATIO_HELP),
+    Column("measured_ratio", "Ratio", format_ratio, _RATIO_HELP),
 )
 
 
@@ -53,8 +53,8 @@ def timings_lines(run: Run) -> list[str]:
     )
     if found["timings_typical_error"]:
         line += (
-            f". These take {_RATIO(found['timings_ratio'])} their estimate, "
-            f"and a layer is typically {_RATIO(found['timings_typical_error'])} off"
+            f". These take {format_ratio(found['timings_ratio'])} their estimate, "
+            f"and a layer is typically {format_ratio(found['timings_typical_error'])} off"
         )
     return [line, *run.imported.notes]
 
@@ -84,9 +84,9 @@ def ranking_table(ranking: Ranking) -> Table:
     columns = [
         Column("rank", "Rank"),
         Column("mapping", "Mapping"),
-        Column("measured_fps", "Measured FPS", _FPS, "The median of its runs.", "not measured"),
-        Column("estimated_fps", "Estimated FPS", _FPS, missing=UNKNOWN),
-        Column("ratio", "Ratio", _RATIO, _RATIO_HELP),
+        Column("measured_fps", "Measured FPS", fps_cell, "The median of its runs.", "not measured"),
+        Column("estimated_fps", "Estimated FPS", fps_cell, missing=UNKNOWN),
+        Column("ratio", "Ratio", format_ratio, _RATIO_HELP),
         Column("runs", "Runs"),
         Column("note", "Note"),
     ]

@@ -5,6 +5,7 @@ from typing import Any
 
 from nnstudio.pipeline.timings.fit import FEWEST_LAYERS, FEWEST_NETWORKS, Fit, Miss, scope_of
 from nnstudio.report.table import Column, Table
+from nnstudio.units import format_ratio
 
 
 def constants_table(fit: Fit) -> Table:
@@ -46,4 +47,4 @@ def fit_summary(fit: Fit) -> dict[str, Any]:
 
 
 def _text(miss: Miss) -> str:
-    return f"typically {miss.typical:.2f}×, at worst {miss.worst:.2f}×"
+    return f"typically {format_ratio(miss.typical)}, at worst {format_ratio(miss.worst)}"

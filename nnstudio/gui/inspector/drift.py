@@ -3,7 +3,7 @@
 from nnstudio.accuracy.network import EXACT
 from nnstudio.gui.inspector.rows import Name, fact
 from nnstudio.gui.inspector.subject import SubjectSection
-from nnstudio.report.tables import SENSITIVITY_HELP, SQNR_HELP
+from nnstudio.report.columns import SENSITIVITY_HELP, SQNR_HELP
 from nnstudio.units import format_db
 
 

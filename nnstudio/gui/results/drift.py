@@ -15,8 +15,9 @@ from nnstudio.gui.widgets import Choice, ElidedLabel, button
 from nnstudio.pipeline.board.result import Board
 from nnstudio.pipeline.steps import add_sensitivity
 from nnstudio.report.board import board_table
+from nnstudio.report.columns import SENSITIVITY_HELP
 from nnstudio.report.table import Table
-from nnstudio.report.tables import SENSITIVITY_HELP, drift_table
+from nnstudio.report.tables import drift_table
 from nnstudio.units import format_db, plural
 
 _LEADING = (

@@ -14,8 +14,9 @@ from nnstudio.gui.plots.channels import ChannelsPlot
 from nnstudio.gui.results.drift_pictures import save_outputs_picture
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.widgets import Choice, ElidedLabel, button, column, label, plain_tooltip, restyle, row
+from nnstudio.report.columns import SQNR_HELP
 from nnstudio.report.table import Table
-from nnstudio.report.tables import SQNR_HELP, channels_table
+from nnstudio.report.tables import channels_table
 from nnstudio.units import format_bytes, format_channels, format_db, plural
 
 _HINT = "Click or drag over channels to give them high precision (HPOC). Scroll to zoom, right-drag to pan."

@@ -20,7 +20,7 @@ from nnstudio.simulator.simulate import simulate
 from nnstudio.targets.base import LinkFormat
 from nnstudio.targets.catalog import load_target
 from nnstudio.targets.timing import Timing
-from nnstudio.units import format_fps, format_time
+from nnstudio.units import format_fps, format_ratio, format_time
 
 BASIS = "host measured, accelerator estimated"
 _WORTHWHILE_GAIN = 1.05  # less is within the noise of a measurement
@@ -93,7 +93,7 @@ def measure_end_to_end(
         other_timing = simulate(other)
         tried = EndToEnd(other_timing, pre_s, *conversions.both_ways_s(other, other_timing), post_s)
         if tried.fps and tried.fps > found.fps * _WORTHWHILE_GAIN:
-            result = f"{format_fps(tried.fps)} end to end, {tried.fps / found.fps:.2f}×; check the drift"
+            result = f"{format_fps(tried.fps)} end to end, {format_ratio(tried.fps / found.fps)}; check the drift"
             priced.append((-tried.fps, len(changes), Remedy(action, result, {"parameters": parameters})))
     best = sorted(priced, key=lambda each: each[:2])[:_FORMATS_SHOWN]
     return replace(found, remedies=tuple(each[2] for each in best), formats_tried=len(trials))

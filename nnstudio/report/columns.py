@@ -1,0 +1,29 @@
+"""Columns that several tables share."""
+
+from nnstudio.accuracy.scores import Score
+from nnstudio.report.table import Column, Row
+from nnstudio.units import format_db
+
+SQNR_HELP = "Signal-to-noise ratio against the CPU. Higher is better: each 6 dB is one more bit, and 0 dB is no signal."
+SENSITIVITY_HELP = "Sensitivity: the SQNR of the final outputs when this layer alone is on the accelerator."
+LAYER = Column("layer", "Layer")
+BASIS = Column("basis")
+SCORE_COLUMNS = (
+    Column("sqnr_db", "Accumulated", format_db, f"All error up to here. {SQNR_HELP}"),
+    Column("local_sqnr_db", "Own", format_db, f"This layer's own error, given clean input. {SQNR_HELP}"),
+    Column("cosine", "Cosine", "{:.6f}".format, "Cosine similarity of the whole tensor. It can hide a dead channel."),
+    Column("max_abs_error", "Max error", "{:.3g}".format, "The largest difference on any sample."),
+    Column("worst_channel", "Worst ch.", help="The channel with the lowest SQNR."),
+    Column("worst_channel_sqnr_db", "Its SQNR", format_db, SQNR_HELP),
+    Column("non_finite", "NaN/Inf", "{:,}".format, "Values that are not finite. A tensor with any is not scored."),
+)
+
+
+def score_row(found: Score) -> Row:
+    row = {column.key: getattr(found, column.key) for column in SCORE_COLUMNS}
+    return row | {"max_abs_error": None} if found.mismatches else row
+
+
+def fps_cell(fps: float) -> str:
+    """Without its unit, which is in the column's title."""
+    return f"{fps:,.1f}"
