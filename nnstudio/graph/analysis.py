@@ -34,6 +34,18 @@ def _schema(op: str, domain: str, opset: int) -> onnx.defs.OpSchema | None:
         return None
 
 
+@cache
+def _attribute_types(schema: onnx.defs.OpSchema) -> dict[str, int]:
+    return {name: int(each.type) for name, each in schema.attributes.items()}
+
+
+def _check_attributes(node: Node, schema: onnx.defs.OpSchema) -> None:
+    types = _attribute_types(schema)
+    for each in node.proto.attribute:
+        if each.type and each.type != types.get(each.name, each.type):
+            raise InputError(f"Attribute '{each.name}' of '{node.id}' has the wrong type. Export the model again.")
+
+
 class Analysis:
     """Node by node, so that one bad node spoils only what follows it and no weight is ever copied."""
 
@@ -173,6 +185,8 @@ class Analysis:
 
     def _infer(self, node: Node) -> None:
         schema = _schema(node.op, node.proto.domain, node.opsets.get(node.proto.domain, 1))
+        if schema:
+            _check_attributes(node, schema)
         inferred = self._apply_schema(node, schema) if schema else {}
         if not all(name in inferred for name in node.outputs) and self._can_probe(node, schema):
             inferred = self._probe(node) or inferred

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, field_validator
 from pydantic.fields import FieldInfo
 
 from nnstudio.validation import Frozen
@@ -13,6 +13,14 @@ ANY_CASE = BeforeValidator(lambda value: str(value).strip().lower())  # for a ch
 
 class Parameters(Frozen):
     """Fields have no defaults in code: their values live in the target's TOML file."""
+
+    @field_validator("*")
+    @classmethod
+    def _within_reason(cls, value: Any) -> Any:
+        """Products and quotients of larger or smaller numbers would overflow."""
+        if isinstance(value, int | float) and value and not 1e-15 <= abs(value) <= 1e15:
+            raise ValueError("its size should lie between 1e-15 and 1e15")
+        return value
 
 
 def parameter(origin: Origin, description: str, **constraints: Any) -> Any:

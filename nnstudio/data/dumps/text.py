@@ -66,7 +66,7 @@ def read_numbers(path: Path) -> np.ndarray:
 def _is_damaged_row(line: str, sound: str) -> bool:
     cells = line.split()
     numbers = list(filter(_is_numbers, cells))
-    if len(cells) != len(sound.split()) or 2 * len(numbers) <= len(cells) or cells[0] in _SUMMARIES:
+    if len(sound.split()) not in (len(cells), len(numbers)) or 2 * len(numbers) <= len(cells) or cells[0] in _SUMMARIES:
         return False
     return cells[0] in numbers or not all(map(str.isdigit, numbers))  # "shape 3 2" is a title
 
