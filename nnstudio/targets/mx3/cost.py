@@ -63,7 +63,7 @@ def _alu_traffic(workload: Workload) -> Counter[str]:
 
 def _mac_parts(layer: Layer, weight_bits: int, chip: Mx3Parameters) -> dict[str, float]:
     macs = layer.macs or 0
-    macs_per_cycle = chip.mac_efficiency * chip.macs_per_cycle / (chip.groups_per_chip * chip.cores_per_group)
+    macs_per_cycle = chip.mac_efficiency * chip.macs_per_cycle / chip.cores_per_chip
     if layer.is_depthwise:  # each filter has one channel, of the several that a core reads at once
         padded_channels = round_up(layer.channels_out, chip.channel_multiple) * chip.channel_multiple
     else:

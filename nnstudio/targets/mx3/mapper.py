@@ -41,7 +41,7 @@ def _check_totals(workload: Workload, wanted: list[Demand], chip: Mx3Parameters)
     ):
         if needed > available:
             raise DoesNotFit(f"its {what} need {format_bytes(needed)} and there is room for {format_bytes(available)}")
-    cores = chip.groups_per_chip * chip.cores_per_group * workload.chips
+    cores = chip.cores_per_chip * workload.chips
     for kind, is_mac in (("MAC", True), ("ALU", False)):
         if (layers := sum(each.on_mac_cores == is_mac for each in wanted)) > cores:
             raise DoesNotFit(f"{layers} layers need a {kind} core each and there are {cores} (an assumed count)")
@@ -64,8 +64,7 @@ def _fastest(order: Sequence[Demand], chips: int, chip: Mx3Parameters, progress:
 def _pack(order: Sequence[Demand], period_cycles: float, chips: int, chip: Mx3Parameters) -> list[Share] | None:
     """Fills one chip after another. A layer that straddles two takes cores and memory in proportion on each."""
     shares: list[Share] = []
-    cores_per_chip = chip.groups_per_chip * chip.cores_per_group
-    index, free_cores = 0, [cores_per_chip] * 2
+    index, free_cores = 0, [chip.cores_per_chip] * 2
     free_weights, free_features = chip.weight_memory_bytes, float(chip.feature_memory_bytes)
     for demand in order:
         cores, left, weights_left = max(demand.cycles / period_cycles, 1e-9), 1.0, demand.weight_bytes
@@ -87,8 +86,19 @@ def _pack(order: Sequence[Demand], period_cycles: float, chips: int, chip: Mx3Pa
                 left -= part
             if left <= 0 and not weights_left:
                 break
-            index, free_cores, left = index + 1, [cores_per_chip] * 2, max(left, 1e-12)
+            index, free_cores, left = index + 1, [chip.cores_per_chip] * 2, max(left, 1e-12)
             free_weights, free_features = chip.weight_memory_bytes, chip.feature_memory_bytes
             if index == chips:
                 return None
     return shares
+
+
+def mapping_fault(workload: Workload, mapping: Mapping, chip: Mx3Parameters) -> str:
+    for layer in workload.layers:
+        pieces = mapping.pieces.get(layer.name, ())
+        holds_weights = sum(piece.memory for piece in pieces) >= workload.weight_bytes(layer)
+        if not (holds_weights and any(piece.compute for piece in pieces)):
+            return f"it gives layer '{layer.name}' too little hardware"
+        if any(piece.group >= workload.chips or piece.cluster >= chip.groups_per_chip for piece in pieces):
+            return f"it puts layer '{layer.name}' on a chip or group that is not there"
+    return ""

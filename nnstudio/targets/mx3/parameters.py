@@ -30,3 +30,12 @@ class Mx3Parameters(Parameters):
     mac_efficiency: float = parameter("fitted", "Share of its peak that a MAC core sustains", gt=0, le=1)
     cycles_per_element: float = parameter("fitted", "MAC-core cycles to read or write one feature-map value", ge=0)
     lag_factor: float = parameter("fitted", "Pipeline lag, relative to the rows that windows need", ge=0)
+
+    @property
+    def clock_hz(self) -> float:
+        return self.clock_mhz * 1e6
+
+    @property
+    def cores_per_chip(self) -> int:
+        """Of each kind."""
+        return self.groups_per_chip * self.cores_per_group

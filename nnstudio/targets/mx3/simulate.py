@@ -13,7 +13,7 @@ from nnstudio.units import format_bytes, format_time, plural
 
 
 def simulate(workload: Workload, mapping: Mapping, chip: Mx3Parameters) -> Timing:
-    wanted, flow, clock_hz = demands(workload, chip), streams(workload.layers), chip.clock_mhz * 1e6
+    wanted, flow, clock_hz = demands(workload, chip), streams(workload.layers), chip.clock_hz
     cores = {name: sum(piece.compute for piece in pieces) for name, pieces in mapping.pieces.items()}
     stage_s = {name: demand.cycles / cores[name] / clock_hz for name, demand in wanted.items()}
     bytes_in = {each.name: stream_bytes(each, chip.input_format) for each in workload.inputs}

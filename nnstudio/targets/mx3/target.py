@@ -78,17 +78,7 @@ class Mx3(Target[Mx3Parameters]):
         return mapper.candidates(workload, self.parameters, progress)
 
     def mapping_fault(self, workload: Workload, mapping: Mapping) -> str:
-        for layer in workload.layers:
-            pieces = mapping.pieces.get(layer.name, ())
-            if not any(piece.compute for piece in pieces) or sum(p.memory for p in pieces) < workload.weight_bytes(
-                layer
-            ):
-                return f"it gives layer '{layer.name}' too little hardware"
-            if any(
-                piece.group >= workload.chips or piece.cluster >= self.parameters.groups_per_chip for piece in pieces
-            ):
-                return f"it puts layer '{layer.name}' on a chip or group that is not there"
-        return ""
+        return mapper.mapping_fault(workload, mapping, self.parameters)
 
     def simulate(self, workload: Workload, mapping: Mapping) -> Timing:
         return simulate(workload, mapping, self.parameters)
