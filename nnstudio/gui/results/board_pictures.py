@@ -1,66 +1,16 @@
-"""A board's comparison as curves, as pairs of tensors and as saved pictures."""
+"""A board's comparison as curves and as saved pictures."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from nnstudio.accuracy.comparison import Comparison, Pair, compare
-from nnstudio.accuracy.scores import by_channel
+from nnstudio.accuracy.comparison import Comparison, compare
 from nnstudio.gui.plots.base import Caption, save_slide
-from nnstudio.gui.plots.diff import DiffPlot
 from nnstudio.gui.plots.drift import DriftPlot, Point, Series
-from nnstudio.pipeline.board.result import AGAINST, BOARD, CPU, EMULATION, Board
+from nnstudio.gui.results.board_sides import sides_of, worst_channel
+from nnstudio.gui.results.drift_pictures import diff_title, save_diff_slide
+from nnstudio.pipeline.board.result import Board
 from nnstudio.progress import Progress
-
-FAULTY_LAYER = "Faulty layer alone"
-_PAIRS = ((CPU, BOARD), (EMULATION, BOARD), (AGAINST, BOARD), (CPU, AGAINST))
-
-
-@dataclass(frozen=True, eq=False)
-class Sides:
-    board: Board
-    names: tuple[str, str]
-    values: tuple[Mapping[str, Any], Mapping[str, Any]]
-
-    @property
-    def tensors(self) -> list[str]:
-        return [name for name in self.values[1] if name in self.values[0]]
-
-    @property
-    def foremost(self) -> str:
-        fault, tensors = self.board.fault, self.tensors
-        return fault.check.tensor if fault and fault.check.tensor in tensors else tensors[-1]
-
-    def pair(self, tensor: str) -> Pair:
-        arrays = self.values[0][tensor], self.values[1][tensor]
-        return Pair(self.names, arrays, self.board.graph.tensors[tensor].channel_axis)
-
-
-def sides_of(board: Board) -> dict[str, Sides]:
-    """By title, the most telling first. Only those that have a tensor in common."""
-    found = {}
-    if board.fault:
-        check = board.fault.check
-        values = {check.tensor: check.expected}, {check.tensor: check.actual}
-        found[FAULTY_LAYER] = Sides(board, ("CPU on the board's inputs", BOARD), values)
-    for first, second in sorted(_PAIRS, key=lambda names: names != (board.baseline, BOARD)):
-        if first in board.sides and second in board.sides:
-            found[f"{first} and {second.lower()}"] = Sides(
-                board, (first, second), (board.sides[first], board.sides[second])
-            )
-    return {title: sides for title, sides in found.items() if sides.tensors}
-
-
-def worst_channel(pair: Pair) -> int:
-    """The one with the most error, since on a single sample the lowest SQNR is that of an almost empty channel."""
-    if pair.arrays[0].shape != pair.arrays[1].shape:
-        return 0
-    with np.errstate(all="ignore"):
-        errors = by_channel(np.subtract(*pair.arrays, dtype=float), pair.channel_axis)
-        return int(np.argmax(np.square(errors).sum(axis=(0, 2))))  # NaN counts as the most
 
 
 def board_curves(board: Board) -> tuple[list[Point], list[Series]]:
@@ -102,13 +52,8 @@ def save_board_drift_picture(board: Board, path: Path) -> None:
 
 
 def save_board_diff_picture(board: Board, comparison: Comparison, tensor: str, channel: int | None, path: Path) -> None:
-    plot = DiffPlot()
-    plot.show_comparison(comparison)
-    which = "all channels" if channel is None else f"channel {channel}"
-    title = f"{comparison.reference.name} against {comparison.other.name.lower()}: {tensor}, {which}"
-    save_slide(
-        plot, path, Caption(title, f"{board_subject(board)} · measured on {board.sample} · {comparison.summary}")
-    )
+    subtitle = f"{board_subject(board)} · measured on {board.sample} · {comparison.summary}"
+    save_diff_slide(comparison, path, Caption(diff_title(comparison, tensor, channel), subtitle))
 
 
 def write_board_pictures(board: Board, folder: Path, progress: Progress) -> None:

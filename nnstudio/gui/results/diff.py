@@ -12,7 +12,8 @@ from nnstudio.document.document import Document
 from nnstudio.errors import NNStudioError
 from nnstudio.gui.panel import Panel
 from nnstudio.gui.plots.diff import DiffPlot
-from nnstudio.gui.results.board_pictures import FAULTY_LAYER, Sides, save_board_diff_picture, sides_of, worst_channel
+from nnstudio.gui.results.board_pictures import save_board_diff_picture
+from nnstudio.gui.results.board_sides import FAULTY_LAYER, Sides, sides_of, worst_channel
 from nnstudio.gui.results.drift_pictures import save_diff_picture
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.widgets import Choice, ElidedLabel, button, icon_button, label, row

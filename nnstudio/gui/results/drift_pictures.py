@@ -61,12 +61,19 @@ def save_diff_picture(
     run: Run, comparison: Comparison, tensor: str, sample: int, channel: int | None, path: Path
 ) -> None:
     if run.drift:
-        plot = DiffPlot()
-        plot.show_comparison(comparison)
-        which = "all channels" if channel is None else f"channel {channel}"
-        title = f"{comparison.reference.name} against {comparison.other.name.lower()}: {tensor}, {which}"
         basis = f"emulated on {run.drift.samples.items[sample].name} · {comparison.summary}"
-        save_slide(plot, path, caption_of(run, title, basis))
+        save_diff_slide(comparison, path, caption_of(run, diff_title(comparison, tensor, channel), basis))
+
+
+def diff_title(comparison: Comparison, tensor: str, channel: int | None) -> str:
+    which = "all channels" if channel is None else f"channel {channel}"
+    return f"{comparison.reference.name} against {comparison.other.name.lower()}: {tensor}, {which}"
+
+
+def save_diff_slide(comparison: Comparison, path: Path, caption: Caption) -> None:
+    plot = DiffPlot()
+    plot.show_comparison(comparison)
+    save_slide(plot, path, caption)
 
 
 def save_outputs_picture(run: Run, output: OutputChannels, before: OutputChannels | None, path: Path) -> None:

@@ -1,0 +1,58 @@
+"""The pairs of sides that a board's comparison offers for a diff."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnstudio.accuracy.comparison import Pair
+from nnstudio.accuracy.scores import by_channel
+from nnstudio.pipeline.board.result import AGAINST, BOARD, CPU, EMULATION, Board
+
+FAULTY_LAYER = "Faulty layer alone"
+_PAIRS = ((CPU, BOARD), (EMULATION, BOARD), (AGAINST, BOARD), (CPU, AGAINST))
+
+
+@dataclass(frozen=True, eq=False)
+class Sides:
+    board: Board
+    names: tuple[str, str]
+    values: tuple[Mapping[str, Any], Mapping[str, Any]]
+
+    @property
+    def tensors(self) -> list[str]:
+        return [name for name in self.values[1] if name in self.values[0]]
+
+    @property
+    def foremost(self) -> str:
+        fault, tensors = self.board.fault, self.tensors
+        return fault.check.tensor if fault and fault.check.tensor in tensors else tensors[-1]
+
+    def pair(self, tensor: str) -> Pair:
+        arrays = self.values[0][tensor], self.values[1][tensor]
+        return Pair(self.names, arrays, self.board.graph.tensors[tensor].channel_axis)
+
+
+def sides_of(board: Board) -> dict[str, Sides]:
+    """By title, the most telling first. Only those that have a tensor in common."""
+    found = {}
+    if board.fault:
+        check = board.fault.check
+        values = {check.tensor: check.expected}, {check.tensor: check.actual}
+        found[FAULTY_LAYER] = Sides(board, ("CPU on the board's inputs", BOARD), values)
+    for first, second in sorted(_PAIRS, key=lambda names: names != (board.baseline, BOARD)):
+        if first in board.sides and second in board.sides:
+            found[f"{first} and {second.lower()}"] = Sides(
+                board, (first, second), (board.sides[first], board.sides[second])
+            )
+    return {title: sides for title, sides in found.items() if sides.tensors}
+
+
+def worst_channel(pair: Pair) -> int:
+    """The one with the most error, since on a single sample the lowest SQNR is that of an almost empty channel."""
+    if pair.arrays[0].shape != pair.arrays[1].shape:
+        return 0
+    with np.errstate(all="ignore"):
+        errors = by_channel(np.subtract(*pair.arrays, dtype=float), pair.channel_axis)
+        return int(np.argmax(np.square(errors).sum(axis=(0, 2))))  # NaN counts as the most
