@@ -11,8 +11,8 @@ from onnx import TensorProto, helper, numpy_helper
 from nnstudio.errors import InputError
 from nnstudio.files import replacing, write_atomically
 from nnstudio.graph.ir import Graph, Node, Tensor, bodies
-from nnstudio.graph.repair import walk
-from nnstudio.graph.runtime import Session, ir_version_for
+from nnstudio.graph.repair import external_tensors, walk
+from nnstudio.graph.runtime import CannotRun, Session, ir_version_for
 from nnstudio.graph.weights import check_fits_memory
 from nnstudio.progress import Progress
 
@@ -34,6 +34,8 @@ class Fragment:
     metadata: Mapping[str, str] = field(default_factory=dict)
 
     def session(self, label: str, progress: Progress, optimize: bool = True) -> Session:
+        if any(external_tensors(self.nodes)):  # the runtime would look for their file in the current folder
+            raise CannotRun(f"A weights file that {label} needs cannot be read. Copy it beside the model.")
         large = {name: np.ascontiguousarray(value) for name, value in self.weights.items() if _is_large(value)}
         model = self.model({name: _pointer(name, value, "memory", 0) for name, value in large.items()})
         return Session(model, label, progress, large, optimize)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import helper
+from onnx import helper, numpy_helper
 
 from nnstudio.errors import InputError, suggest
 from nnstudio.graph.analysis import Analysis
@@ -18,13 +18,14 @@ from nnstudio.graph.model_file import ModelFile, read_model_file
 from nnstudio.graph.operators import is_quantized
 from nnstudio.graph.repair import (
     NodeFactory,
+    external_tensors,
     hoist_external_weights,
     rename_declarations,
     rename_tensors,
     sort_nodes,
     walk,
 )
-from nnstudio.graph.weights import file_stamp, weights_files
+from nnstudio.graph.weights import file_stamp, stored_constant, weights_files
 from nnstudio.progress import Progress
 from nnstudio.settings import ANY
 from nnstudio.units import format_names, format_shape
@@ -108,6 +109,7 @@ def _load_one(
     proto = file.proto.graph
     _check_text(file.proto)
     hoist_external_weights(file.proto)
+    _embed_attributes(file)
     if label:
         rename_tensors(proto.node, lambda name: f"{label}/{name}")
         rename_declarations(proto, lambda name: f"{label}/{name}")
@@ -149,6 +151,14 @@ def _load_one(
         open_inputs=open_inputs,
     )
     return replace(graph, notices=(*analysis.notices[:10], *_notices(graph, opsets[""])))
+
+
+def _embed_attributes(file: ModelFile) -> None:
+    """What cannot become a weight of the main graph, such as ConstantOfShape's value, is read now."""
+    nodes = [*file.proto.graph.node, *(proto for function in file.proto.functions for proto in function.node)]
+    for tensor in list(external_tensors(proto for proto in nodes if proto.op_type != "Constant")):
+        if read := stored_constant(tensor, file.path).read:
+            tensor.CopyFrom(numpy_helper.from_array(read(), tensor.name))
 
 
 def _needed_for(nodes: Sequence[Node], outputs: Sequence[str]) -> list[Node]:

@@ -61,9 +61,13 @@ _RUNTIME_QUANTIZED_KINDS = {
     "DequantizeLinear": Kind.QUANTIZE,
     "QGemm": Kind.DENSE,
     "QLinearAdd": Kind.ARITHMETIC,
+    "QLinearAveragePool": Kind.POOL,
     "QLinearConcat": Kind.CONCAT,
     "QLinearGlobalAveragePool": Kind.GLOBAL_POOL,
+    "QLinearLeakyRelu": Kind.ACTIVATION,
     "QLinearMul": Kind.ARITHMETIC,
+    "QLinearSigmoid": Kind.ACTIVATION,
+    "QLinearSoftmax": Kind.SOFTMAX,
     "QuantizeLinear": Kind.QUANTIZE,
 }
 WEIGHTED_KINDS = (Kind.CONV, Kind.DECONV, Kind.DENSE)

@@ -53,6 +53,14 @@ def rename_declarations(graph: onnx.GraphProto, rename: Callable[[str], str]) ->
         declared.name = rename(declared.name)
 
 
+def external_tensors(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.TensorProto]:
+    """Those in attributes and bodies whose data lies in another file."""
+    for attribute in (attribute for proto in walk(nodes) for attribute in proto.attribute):
+        if attribute.type in (attribute.TENSOR, attribute.GRAPH):
+            held = (attribute.t, *attribute.g.initializer)
+            yield from (each for each in held if each.data_location == onnx.TensorProto.EXTERNAL)
+
+
 def hoist_external_weights(model: onnx.ModelProto) -> None:
     """Moves weights that a body keeps in another file to the main graph, where such files are checked and read.
 

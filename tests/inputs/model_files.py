@@ -208,6 +208,13 @@ def weights_behind_constant_of_shape(path):
 
 
 @runnable
+def weights_and_attributes_in_another_file(path):
+    weights_behind_constant_of_shape(path)
+    everything = {"size_threshold": 0, "convert_attribute": True}
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="all.bin", **everything)
+
+
+@runnable
 def weights_sparse(path):
     parts = weight("sparse", KERNEL.ravel()[::5]), weight("at", np.arange(0, KERNEL.size, 5), np.int64)
     nodes = [conv(result="a", kernel="sparse"), plain()[1]]
@@ -473,6 +480,23 @@ def qlinear(path):
         node("QuantizeLinear", ["x", "step", "middle"], ["xq"], "quantize"),
         node("QLinearConv", operands, ["aq"], "conv", pads=[1] * 4),
         node("DequantizeLinear", ["aq", "step", "middle"], ["y"], "dequantize"),
+    ]
+    _quantized(path, nodes)
+
+
+@runnable
+def qlinear_of_the_runtime(path):
+    """ONNX Runtime's quantizer writes these operators in its own domain."""
+    steps = {"Sigmoid": {}, "LeakyRelu": {}, "AveragePool": {"kernel_shape": [2, 2]}, "Softmax": {"opset": 13}}
+    names, coding = ["aq", "bq", "cq", "dq", "eq"], ["step", "middle"]
+    nodes = [
+        node("QuantizeLinear", ["x", *coding], ["xq"], "quantize"),
+        node("QLinearConv", ["xq", *coding, "stored", "fine", "zero", *coding], ["aq"], "conv", pads=[1] * 4),
+        node("DequantizeLinear", ["eq", *coding], ["y"], "dequantize"),
+    ]
+    nodes[2:2] = [
+        node(f"QLinear{op}", [names[at], *coding, *coding], [names[at + 1]], op, domain="com.microsoft", **attributes)
+        for at, (op, attributes) in enumerate(steps.items())
     ]
     _quantized(path, nodes)
 

@@ -169,6 +169,15 @@ def test_a_body_does_not_read_weights_from_the_current_folder(make, refusal, tmp
     assert "'all.bin' is missing" in refusal("profile", path, "--autocrop")
 
 
+def test_an_attribute_is_not_read_from_the_current_folder(make, refusal, tmp_path, monkeypatch):
+    value = files.pointer("", [1], "private.bin")
+    fill = onnx.helper.make_node("ConstantOfShape", ["size"], ["w"], value=value)
+    path = make(lambda path: files.save(path, [fill, *files.plain()], [files.weight("size", KERNEL.shape, np.int64)]))
+    np.float32([0.1]).tofile(tmp_path / "private.bin")
+    monkeypatch.chdir(tmp_path)
+    assert "Copy it beside the model" in refusal("profile", path)
+
+
 def test_new_weights_in_a_subfolder_are_not_answered_from_the_cache(make, profile):
     path = make(files.weights_in_a_subfolder)
     before = float(profile(path, "hailo8")[1]["y"]["max_abs_error"])
@@ -293,14 +302,17 @@ def test_the_reference_for_half_precision_runs_in_float32(make, done, tmp_path, 
     assert float(rows_by("tensor", out / "drift.csv")["y"]["sqnr_db"]) > 20
 
 
-@pytest.mark.parametrize("write", [files.qdq, files.quantized_weights_only, files.qlinear, files.matmul_integer])
+@pytest.mark.parametrize(
+    "write",
+    [files.qdq, files.quantized_weights_only, files.qlinear, files.qlinear_of_the_runtime, files.matmul_integer],
+)
 def test_a_quantized_model_is_costed_as_its_original_with_a_warning(make, done, out, write):
     path = make(write)
     described = done("inspect", path, "--json")
     assert described["macs"] == KERNEL_MACS
     assert KERNEL.size <= described["weights"] <= described["weight_bytes"] <= KERNEL.size + 20  # with the scales
     for target in TARGETS:
-        assert "quantize it twice" in done("compile", path, "-t", target, "--no-plots", "-o", out)
+        assert "quantize it twice" in done("compile", path, "-t", target, "--autocrop", "--no-plots", "-o", out)
         layer = rows_by("layer", out / "layers.csv")["conv"]
         assert int(layer["macs"]) == KERNEL_MACS and float(layer["weight_bytes"]) >= KERNEL.size
         assert float(layer["cycles"]) > 0
