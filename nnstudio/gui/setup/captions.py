@@ -4,7 +4,7 @@ _UNITS = {"_bytes_per_s": "B/s", "_per_s": "1/s", "_mhz": "MHz", "_bytes": "B", 
 _ACRONYMS = {"alu", "cpu", "ddr", "dram", "dsp", "fc", "gpu", "hw", "lrn", "mac", "ram", "shave", "usb"}
 
 
-def caption_of(key: str) -> str:
+def parameter_title(key: str) -> str:
     suffix = next((each for each in _UNITS if key.endswith(each)), "")
     words = " ".join(map(_spelled, key.removesuffix(suffix).split("_")))
     return words[:1].upper() + words[1:] + (suffix and f" ({_UNITS[suffix]})")

@@ -105,6 +105,13 @@ class FormSection(Section):
         self.on_change(lambda: field.show_value(read()))
         return field
 
+    def setting_field(self, caption: str, key: str, read: Callable[[], str], tip: str) -> TextField:
+        """For a setting that parses its own text. Emptying the field restores its default."""
+        default = Settings.model_fields[key].default
+        return self.text_field(
+            caption, read, lambda text: self.document.edit(caption, **{key: text or default}), tip=tip
+        )
+
     def check_box(
         self, text: str, read: Callable[[], bool], write: Callable[[bool], object], tip: str = ""
     ) -> QCheckBox:

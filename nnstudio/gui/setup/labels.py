@@ -8,7 +8,6 @@ from nnstudio.gui import file_dialogs
 from nnstudio.gui.inspector.rows import Name, fact
 from nnstudio.gui.setup.form import FormSection, small_button
 from nnstudio.gui.widgets import button, column, plain_tooltip, row, surface
-from nnstudio.settings import Settings
 
 _TASKS = (("Recognise it", "auto"), ("Classify", "classify"), ("Detect", "detect"), ("Segment", "segment"))
 _LAYOUTS = (("Recognise them", "auto"), ("YOLOv8", "yolov8"), ("YOLOv5", "yolov5"), ("After NMS", "nms"))
@@ -56,12 +55,7 @@ class LabelsSection(FormSection):
         self._detecting.setVisible(bool(has_boxes or is_chosen))
 
     def _threshold(self, caption: str, key: str, tip: str) -> QLayout:
-        field = self.text_field(
-            caption,
-            lambda: f"{getattr(self.settings, key):g}",
-            lambda text: self.document.edit(caption, **{key: text or Settings.model_fields[key].default}),
-            tip=tip,
-        )
+        field = self.setting_field(caption, key, lambda: f"{getattr(self.settings, key):g}", tip)
         return column(fact(caption, field, tip), field.error)
 
     def _ask_for_folder(self) -> None:

@@ -7,7 +7,6 @@ from nnstudio.gui.inspector.rows import Name, fact
 from nnstudio.gui.setup.form import FormSection, small_button
 from nnstudio.gui.setup.preview import SamplePreview
 from nnstudio.gui.widgets import button, label, plain_tooltip, row
-from nnstudio.settings import Settings
 
 _NUMBERS_TIP = "The model gets (pixel − mean) / std, with pixels from 0 to 255. Give one number, or one per channel."
 _RESIZES = (("Stretch", "stretch"), ("Letterbox", "letterbox"), ("Centre crop", "crop"))
@@ -66,11 +65,8 @@ class SamplesSection(FormSection):
             self.preview.follow()
 
     def _add_numbers(self, caption: str, key: str) -> None:
-        field = self.text_field(
-            caption,
-            lambda: ", ".join(f"{number:.10g}" for number in getattr(self.settings, key)),
-            lambda text: self.document.edit(caption, **{key: text or Settings.model_fields[key].default}),
-            tip=_NUMBERS_TIP,
+        field = self.setting_field(
+            caption, key, lambda: ", ".join(f"{number:.10g}" for number in getattr(self.settings, key)), _NUMBERS_TIP
         )
         self.add(fact(caption, field, _NUMBERS_TIP), field.error)
 

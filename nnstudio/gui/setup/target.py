@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from nnstudio.errors import NNStudioError
 from nnstudio.gui.inspector.rows import Name, fact
 from nnstudio.gui.inspector.section import Fold
-from nnstudio.gui.setup.captions import caption_of
+from nnstudio.gui.setup.captions import parameter_title
 from nnstudio.gui.setup.form import FormSection, TextField, message_label, show_message, small_button
 from nnstudio.gui.widgets import button, plain_tooltip, restyle, row
 from nnstudio.report.descriptions import parameter_text
@@ -92,7 +92,7 @@ class TargetSection(FormSection):
         else:
             editor = self.text_field(key, lambda: parameter_text(value()), partial(self._type, key, original))
         editor.setAccessibleName(key)
-        name = Name(field.title or caption_of(key))
+        name = Name(field.title or parameter_title(key))
         reset = small_button("restore", f"Reset {key}", partial(self.remove_key, f"Reset {key}", "parameters", key))
         tip = f"{field.description}.\nDefault: {parameter_text(original)}\nOn the command line: --set {key}=…"
         self._add_row(fold, name, editor, tip, reset)
@@ -115,13 +115,8 @@ class TargetSection(FormSection):
         fold.remark.setText(f"{count} changed" if count else "")
 
     def _type(self, key: str, original: Any, text: str) -> None:
-        self._set(
-            key,
-            original,
-            [part.strip() for part in text.split(",") if part.strip()]
-            if isinstance(original, tuple)
-            else text or original,
-        )
+        # The parameter parses the text, as it does for --set. An empty list is a value, and not the default.
+        self._set(key, original, text if text or isinstance(original, tuple) else original)
 
     def _pick(self, key: str, original: Any, value: Any) -> None:
         try:

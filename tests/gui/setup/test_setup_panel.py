@@ -4,7 +4,7 @@ from PIL import Image
 from PySide6.QtWidgets import QComboBox, QLineEdit
 
 from nnstudio.gui import file_dialogs
-from nnstudio.gui.setup.captions import caption_of
+from nnstudio.gui.setup.captions import parameter_title
 from nnstudio.gui.setup.inputs import InputsSection
 from nnstudio.gui.setup.panel import SetupPanel
 from nnstudio.gui.setup.samples import SamplesSection
@@ -177,4 +177,4 @@ def test_a_layer_that_the_target_leaves_to_software_is_listed_with_the_crop(open
     [("dsp_clock_mhz", "DSP clock (MHz)"), ("link_bytes_per_s", "Link (B/s)"), ("macs_per_cycle", "MACs per cycle")],
 )
 def test_a_parameters_key_reads_as_words_with_a_unit(key, caption):
-    assert caption_of(key) == caption
+    assert parameter_title(key) == caption
