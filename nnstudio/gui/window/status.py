@@ -51,7 +51,7 @@ class StatusBar(QStatusBar):
     def _show_results(self) -> None:
         document = self._document
         run, problem = document.run, document.problem
-        is_current = run is not None and not document.run_is_stale
+        is_current = document.current_run is not None
         if run and is_current:
             fit, role = fit_line(run), "good"
             if missed := [each.budget for each in budget_checks(run) if each.met is False]:
@@ -68,7 +68,7 @@ class StatusBar(QStatusBar):
 
     def _show_next_steps(self) -> None:
         document = self._document
-        drift = document.profiled.drift if document.profiled and not document.drift_is_stale else None
+        drift = profiled.drift if (profiled := document.current_profiled) else None
         # NaN, of an output that could not be scored, is poor too.
         is_poor = drift is not None and not drift.scores[drift.worst_output].worst_channel_sqnr_db >= POOR_CHANNEL_DB
         if is_poor:
