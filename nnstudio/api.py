@@ -1,5 +1,6 @@
 """The public Python API. Whatever `nnstudio` does not export is internal, and may change."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from nnstudio.project import open_settings
 from nnstudio.report.board import board_report, board_tables, board_text, write_board
 from nnstudio.report.folder import write_run
 from nnstudio.report.summary import report_of
+from nnstudio.report.table import Table
 from nnstudio.report.tables import run_tables
 from nnstudio.report.text import run_text
 from nnstudio.report.tuning import tuning_summary, tuning_table, tuning_text, write_tuning
@@ -26,28 +28,42 @@ Source = str | Path | list[str | Path]
 Listener = Callable[[str, float], None] | None
 
 
-class Result:
+class _Reported(ABC):
+    @abstractmethod
+    def _report(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _tables(self) -> list[Table]: ...
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return dict(self._report()["summary"])
+
+    @property
+    def findings(self) -> list[dict[str, Any]]:
+        return list(self._report()["findings"])
+
+    @property
+    def tables(self) -> dict[str, list[dict[str, Any]]]:
+        """The rows of each CSV file, by its stem: `layers`, `utilization`, `drift`, `channels`, `matches`, …"""
+        return {table.name: list(table.rows) for table in self._tables()}
+
+
+class Result(_Reported):
     """What a run found, as the plain values that its report files hold."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
 
-    @property
-    def summary(self) -> dict[str, Any]:
-        return dict(report_of(self._run)["summary"])
+    def _report(self) -> dict[str, Any]:
+        return report_of(self._run)
 
-    @property
-    def findings(self) -> list[dict[str, Any]]:
-        return list(report_of(self._run)["findings"])
+    def _tables(self) -> list[Table]:
+        return run_tables(self._run)
 
     @property
     def budgets(self) -> list[dict[str, Any]]:
-        return list(report_of(self._run)["budgets"])
-
-    @property
-    def tables(self) -> dict[str, list[dict[str, Any]]]:
-        """The rows of each CSV file, by its stem: `layers`, `utilization`, `drift`, `channels`, …"""
-        return {table.name: list(table.rows) for table in run_tables(self._run)}
+        return list(self._report()["budgets"])
 
     def save(self, folder: str | Path) -> None:
         """Writes the run's folder, without pictures."""
@@ -76,9 +92,8 @@ class Tuned(Result):
         chosen = self._tuning.best.settings
         return {"hpoc": dict(chosen.hpoc), "weight_bits": dict(chosen.weight_bits)}
 
-    @property
-    def tables(self) -> dict[str, list[dict[str, Any]]]:
-        return super().tables | {"tuning": list(tuning_table(self._tuning).rows)}
+    def _tables(self) -> list[Table]:
+        return [*super()._tables(), tuning_table(self._tuning)]
 
     def save(self, folder: str | Path) -> None:
         """Writes the run's folder, `tuned.nnstudio` and `tuning.csv`."""
@@ -88,24 +103,17 @@ class Tuned(Result):
         return tuning_text(self._tuning)
 
 
-class Compared:
+class Compared(_Reported):
     """What a board's dump showed, as the plain values that its report files hold."""
 
     def __init__(self, board: Board) -> None:
         self._board = board
 
-    @property
-    def summary(self) -> dict[str, Any]:
-        return dict(board_report(self._board)["summary"])
+    def _report(self) -> dict[str, Any]:
+        return board_report(self._board)
 
-    @property
-    def findings(self) -> list[dict[str, Any]]:
-        return list(board_report(self._board)["findings"])
-
-    @property
-    def tables(self) -> dict[str, list[dict[str, Any]]]:
-        """The rows of `drift` and `matches`."""
-        return {table.name: list(table.rows) for table in board_tables(self._board)}
+    def _tables(self) -> list[Table]:
+        return board_tables(self._board)
 
     def save(self, folder: str | Path) -> None:
         """Writes the folder, with the reproducer and without pictures."""
