@@ -11,7 +11,11 @@ from nnstudio.accuracy.scores import by_channel, decibels
 
 # How many times the expected error makes a fault. The smaller the part that is looked at, the more chance can do.
 _WHOLE_LIMIT, _LINE_LIMIT, _CHANNEL_LIMIT, _VALUE_LIMIT, _TREND_LIMIT = 3.0, 3.5, 6.0, 14.0, 6.0
-_UNSEEN_SHARE = 0.015
+# Shares of a tensor's values that a calibrated range may clip: where its grid fills 8 bits, where it may on other
+# samples, and where the clipped tensor is not in the dump.
+_FULL_GRID_SHARE, _SHORT_GRID_SHARE, _UNSEEN_SHARE = 0.03, 0.004, 0.015
+_TIED_SHARE = 0.01  # of labels, which may differ although no twin's did
+_FEWEST_FOR_TREND = 64  # values
 _SMALLEST_GAIN_STEPS = 2.0  # a gain counts once it moves the largest value by this many of the format's steps
 
 
@@ -48,7 +52,7 @@ def calibrated_range(actual: np.ndarray, expected: np.ndarray, storage: Storage)
         is_full = storage.steps >= INT8_STEPS - 1 or round(edge / storage.step) in (127, 128)
         # A grid that stops short of 8 bits may just lack the other extreme on this sample, unless that is ReLU's zero.
         may_be_full = expected.min() < 0 and storage.steps > INT8_STEPS / 2
-        share = 0.03 if is_full else 0.004 if may_be_full else 0.0
+        share = _FULL_GRID_SHARE if is_full else _SHORT_GRID_SHARE if may_be_full else 0.0
         allowed = share * actual.size + (3 if share or actual.size < 100 else 0)
         if beyond.any() and beyond.sum() <= allowed and np.median(sign * actual[beyond]) >= edge - 2 * storage.step:
             bounds[end] = sign * edge
@@ -67,11 +71,11 @@ def check_tensor(
 ) -> Check:
     """`width` is the interval that each stored value stands for."""
     if not np.isfinite(actual).all():
-        return Check(tensor, actual, exact, np.square(width, dtype=float) / 12, math.inf, math.inf)
+        return Check(tensor, actual, exact, _rounding_variance(width), math.inf, math.inf)
     bounds = calibrated_range(actual, exact, storage)
     expected = exact.clip(*bounds)
     errors = [np.nan_to_num(each - exact, posinf=0, neginf=0) for each in twins]
-    noise = np.square(width, dtype=float) / 12 + 1e-60
+    noise = _rounding_variance(width) + 1e-60
     for each in errors:
         noise += np.square(each, dtype=float) / len(errors)
     if may_clip_unseen:
@@ -99,10 +103,15 @@ def check_tensor(
 
 def check_labels(tensor: str, actual: np.ndarray, exact: np.ndarray, twins: Sequence[np.ndarray]) -> Check:
     """For classes, indices and masks, where ties and near ties may fall either way."""
-    explained = float(np.mean([np.mean(each != exact) for each in twins] or [0])) + 0.01 + 1 / exact.size
+    explained = float(np.mean([np.mean(each != exact) for each in twins] or [0])) + _TIED_SHARE + 1 / exact.size
     ratio = float(np.mean(actual != exact)) / explained
     noise = np.full(np.shape(exact), explained)
     return Check(tensor, actual.astype(float), exact.astype(float), noise, ratio, ratio / _WHOLE_LIMIT)
+
+
+def _rounding_variance(width: np.ndarray) -> np.ndarray:
+    """Of an error that is spread evenly over an interval."""
+    return np.square(width, dtype=float) / 12
 
 
 def _clipped_unseen(
@@ -128,7 +137,7 @@ def _floor(noise: np.ndarray, channel_axis: int | None) -> np.ndarray:
 def _trend_excess(error: np.ndarray, errors: Sequence[np.ndarray], expected: np.ndarray, width: np.ndarray) -> float:
     """Rounding averages out, so a gain or an offset shows even where it is smaller than the noise."""
     signal = np.square(expected, dtype=float).sum()
-    if error.size < 64 or not signal or not errors:
+    if error.size < _FEWEST_FOR_TREND or not signal or not errors:
         return 0.0
     smallest_gain = _SMALLEST_GAIN_STEPS * width.max() / np.abs(expected).max()
     found = []

@@ -15,6 +15,7 @@ from nnstudio.graph.layer import Layer
 
 _TWINS = 5
 _STRAINED = 1.6  # times the explained error: no fault yet, but more than the right format would leave
+_PER_CHANNEL_SHARE = 0.85  # of the weighted layers, which scales per channel must bring nearer to the board
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ def hunt(replay: Replay, layers: Sequence[Layer], feeds: Mapping[str, Any], dump
             for name, value in replay.walk(known, weights=twins.rounded_per_channel)
             if name in weighted and value.shape == exact[name].shape
         ]
-        return replace(precision, per_channel=bool(np.mean(nearer) >= 0.85))
+        return replace(precision, per_channel=bool(np.mean(nearer) >= _PER_CHANNEL_SHARE))
 
     with np.errstate(all="ignore"):
         shown = _shown_precision(storages, dumped, exact)

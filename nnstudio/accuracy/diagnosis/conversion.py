@@ -12,8 +12,8 @@ from nnstudio.graph.extract import extract
 from nnstudio.graph.layer import Layer
 
 _FLOAT_NOISE = 1e-4  # folding in float32 stays far below this
-_FIRST_OF_THE_WORST = 0.1
-_WORTH_TELLING = 0.1
+_FIRST_OF_THE_WORST = 0.1  # the first layer with this share of the largest own error is blamed
+_WORTH_TELLING = 0.1  # share of the whole error
 
 
 def conversion_fault(lab: Lab) -> Iterator[Finding]:

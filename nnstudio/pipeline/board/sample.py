@@ -13,7 +13,8 @@ from nnstudio.progress import Progress
 from nnstudio.settings import Settings
 from nnstudio.units import format_names
 
-_SAME = 0.98  # likeness from which a sample is taken for the dump's
+# The likeness from which a sample is taken for the dump's: in any case, and once some entries have matched.
+_SAME, _SIMILAR = 0.98, 0.8
 _MOST_MATCHED_AFRESH = 16
 
 
@@ -44,7 +45,7 @@ def align(replay: Replay, samples: Samples, settings: Settings, progress: Progre
             best = aligned(samples.items[index].name, samples.items[index].read(), paths)
     # Entries without a usable name match only under the right sample.
     for sample in samples.items[1:_MOST_MATCHED_AFRESH]:
-        if (level := _likeness(replay, best, best.feeds)) >= _SAME or (best.dumps[0].tensors and level > 0.8):
+        if (level := _likeness(replay, best, best.feeds)) >= _SAME or (best.dumps[0].tensors and level > _SIMILAR):
             break
         other = aligned(sample.name, sample.read(), paths)
         best = other if _likeness(replay, other, other.feeds) > level else best

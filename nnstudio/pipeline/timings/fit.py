@@ -17,8 +17,8 @@ from nnstudio.units import plural
 
 FEWEST_LAYERS, FEWEST_NETWORKS = 10, 4  # for a held-out error that means something
 _FOLDS = 5
-_ROUNDS = 4
-_NUDGE = 0.8
+_ROUNDS = 4  # of fitting and mapping in turn
+_NUDGE = 0.8  # a constant is scaled by this to see whether any figure depends on it
 
 Constants = Mapping[str, float]
 Programs = Mapping[Case, Program]
