@@ -12,7 +12,7 @@ from nnstudio.errors import DoesNotFit
 from nnstudio.pipeline.steps import load
 from nnstudio.pipeline.survey import compile_everywhere
 from nnstudio.report.comparison import survey_table
-from nnstudio.report.folder import write_run
+from nnstudio.report.folder import clear_results, write_run
 from nnstudio.report.json_text import json_text
 
 
@@ -20,12 +20,16 @@ def survey(flags: dict[str, Any], folder: Path | None, as_json: bool) -> NoRetur
     settings = options.settings_from(flags | {"target": None})
     with progress_bar() as progress:
         outcomes = compile_everywhere(load(settings, progress), settings, progress)
-    table, runs = survey_table(outcomes), [each.run for each in outcomes if each.run]
+    table = survey_table(outcomes)
     if folder:
         table.write_csv(folder / f"{table.name}.csv")
-        for run in runs:
-            write_run(run, folder / Path(run.settings.target).stem)
+        for outcome in outcomes:
+            own_folder = folder / Path(outcome.settings.target).stem
+            if outcome.run:
+                write_run(outcome.run, own_folder)
+            else:
+                clear_results(own_folder, outcome.settings)
     notes = [f"\n{each.settings.target}\n{indent(each.refusal, '  ')}" for each in outcomes if not each.run]
     footer = "All figures are estimated. 'compile -t TARGET' explains a target's limit, and tries remedies."
     echo(json_text(table.rows) if as_json else "\n".join([table.as_text(), footer, *notes]))
-    sys.exit(0 if runs else DoesNotFit.exit_code)
+    sys.exit(0 if any(each.run for each in outcomes) else DoesNotFit.exit_code)

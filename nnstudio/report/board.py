@@ -11,7 +11,7 @@ from nnstudio.progress import Progress
 from nnstudio.project import PROJECT_FILE, REPORT_FILE, require_separate, write_project
 from nnstudio.report.board_matches import matches_table
 from nnstudio.report.columns import BASIS, LAYER, SCORE_COLUMNS, score_row
-from nnstudio.report.folder import REPRODUCER_FOLDER, clear_earlier_run, pictures_in
+from nnstudio.report.folder import COMPILE_TABLES, REPRODUCER_FOLDER, clear_earlier_run, pictures_in
 from nnstudio.report.json_text import REPORT_VERSION, write_json
 from nnstudio.report.page import PAGE_FILE, write_page
 from nnstudio.report.table import Column, Row, Table
@@ -102,8 +102,7 @@ def write_board(board: Board, folder: Path, progress: Progress) -> None:
             write_reproducer(board, folder / REPRODUCER_FOLDER, progress)
         write_project(board.settings, folder / PROJECT_FILE)
         write_json(folder / REPORT_FILE, board_report(board))
-        of_compiling = ["layers.csv", "utilization.csv", "transfers.csv", "findings.csv"]
-        clear_earlier_run(folder, board.settings, staged.values(), of_compiling)
+        clear_earlier_run(folder, board.settings, staged.values(), COMPILE_TABLES)
     write_board_page(board, folder)
 
 

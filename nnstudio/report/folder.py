@@ -20,6 +20,7 @@ from nnstudio.settings import Settings
 
 REPRODUCER_FOLDER = "reproducer"
 MEASURED_FILE, READING_FILE = "measured.json", "reading.json"
+COMPILE_TABLES = ("layers.csv", "utilization.csv", "transfers.csv", "findings.csv")
 # Not every run writes these, and one left by an earlier run would pass for this one's.
 _OPTIONAL_FILES = (
     *("channels.csv", "drift.csv", "measured.csv", "metrics.csv", "samples.csv", "models.csv", "network.csv"),
@@ -48,6 +49,11 @@ def clear_earlier_run(folder: Path, settings: Settings, written: Collection[Path
     remove_stale(path for path in ([*stale, *parts] if has_stale_reproducer else stale) if path.resolve() not in kept)
     with suppress(OSError):
         reproducer.rmdir()
+
+
+def clear_results(folder: Path, settings: Settings) -> None:
+    """For a run that can no longer be repeated. Its project and its mapping stay, as they may be replayed."""
+    clear_earlier_run(folder, settings, (), (*COMPILE_TABLES, REPORT_FILE, PAGE_FILE))
 
 
 def refuse_run_folder(folder: Path) -> None:

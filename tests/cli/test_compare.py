@@ -52,3 +52,12 @@ def test_a_refusal_stands_whole_below_the_table_of_targets(cli, tmp_path):
 def test_a_budget_is_not_passed_over_for_all_targets(cli, tmp_path):
     outcome = cli("compile", conv_chain(tmp_path / "m.onnx"), "-t", "all", "--budget", "min_fps=1e9")
     assert (outcome.code, "one target" in outcome.err) == (2, True)
+
+
+def test_a_target_that_refuses_keeps_no_earlier_models_report(cli, tmp_path):
+    cli("compile", conv_chain(tmp_path / "a.onnx"), "-t", "all", "-o", tmp_path / "out")
+    assert (tmp_path / "out/mx3/report.json").exists()
+    net = Builder()
+    turned = net.node("Einsum", net.conv(net.input((1, 3, 8, 8)), 8), equation="nchw->ncwh")
+    cli("compile", net.save(tmp_path / "b.onnx", net.conv(turned, 8)), "-t", "all", "-o", tmp_path / "out")
+    assert {each.name for each in (tmp_path / "out/mx3").iterdir()} == {"run.nnstudio", "mapping.json"}
