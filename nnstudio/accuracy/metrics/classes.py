@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnstudio.accuracy.metrics.task import Compared, Frame, Metric, Outputs, Task, are_shares, class_name
+from nnstudio.accuracy.metrics.task import Frame, Metric, Outputs, ScoredSample, Task, are_shares, class_name
 
 _TOP = 5
 
@@ -48,7 +48,7 @@ class Classification(Task[Ranking]):
         pairs = [[side.get(number, 0.0) for side in sides] for number in {*cpu.classes, *accelerator.classes}]
         return 100 * sum(map(min, pairs)) / (sum(map(max, pairs)) or 1)
 
-    def against_labels(self, samples: Sequence[Compared]) -> list[Metric]:
+    def against_labels(self, samples: Sequence[ScoredSample]) -> list[Metric]:
         return [
             Metric(
                 f"top-{depth} accuracy",
@@ -58,7 +58,7 @@ class Classification(Task[Ranking]):
             for depth in self._depths
         ]
 
-    def against_cpu(self, samples: Sequence[Compared]) -> list[Metric]:
+    def against_cpu(self, samples: Sequence[ScoredSample]) -> list[Metric]:
         pairs = [(each.cpu, each.accelerator) for each in samples if each.cpu.classes]
         return [Metric(f"top-{depth} agreement", 100.0, _hit_rate(pairs, depth)) for depth in self._depths if pairs]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from nnstudio.accuracy.metrics.box_layouts import BoxLayout
 from nnstudio.accuracy.metrics.boxes import Boxes, average_precisions, suppress
-from nnstudio.accuracy.metrics.task import Compared, Frame, Metric, Outputs, Task, class_name
+from nnstudio.accuracy.metrics.task import Frame, Metric, Outputs, ScoredSample, Task, class_name
 from nnstudio.data.labels.classes import require_class
 from nnstudio.data.labels.yolo import read_yolo
 from nnstudio.settings import Settings
@@ -47,11 +47,11 @@ class Detection(Task[Boxes]):
             return 0.0 if len(accelerator.above(self._confidence)) else 100.0
         return float(precisions.mean())
 
-    def against_labels(self, samples: Sequence[Compared]) -> list[Metric]:
+    def against_labels(self, samples: Sequence[ScoredSample]) -> list[Metric]:
         cpu = average_precisions([(each.label, each.cpu) for each in samples])
         return _metrics("", cpu, average_precisions([(each.label, each.accelerator) for each in samples]))
 
-    def against_cpu(self, samples: Sequence[Compared]) -> list[Metric]:
+    def against_cpu(self, samples: Sequence[ScoredSample]) -> list[Metric]:
         found = average_precisions([(each.cpu.above(self._confidence), each.accelerator) for each in samples])
         return _metrics(" against the CPU", np.array([100.0]), found)
 

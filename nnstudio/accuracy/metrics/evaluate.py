@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnstudio.accuracy.metrics.recognise import NoMetric, Reading, recognise
-from nnstudio.accuracy.metrics.task import Compared, Frame, Metric, Outputs, Task
+from nnstudio.accuracy.metrics.recognise import NoMetric, Recognised, recognise
+from nnstudio.accuracy.metrics.task import Frame, Metric, Outputs, ScoredSample, Task
 from nnstudio.accuracy.metrics.user_metric import MetricSample, UserMetric
 from nnstudio.accuracy.network import Network, Recipe, Values
 from nnstudio.data.images import image_input, picture_size
@@ -25,7 +25,7 @@ _PROBES = 4  # samples that the task is recognised on
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     metrics: tuple[Metric, ...]  # the headline first
-    samples: tuple[Compared, ...]  # worst first
+    samples: tuple[ScoredSample, ...]  # worst first
     task: Task | None  # none when only the user's function applies
     names: tuple[str, ...]  # of the classes
     basis: str
@@ -64,17 +64,17 @@ def evaluate(
     probes = list(in_order(run_on_cpu, items[:_PROBES], "Recognising the task", progress))
     try:
         size = picture_size(image) if image else None
-        reading = recognise([_numeric(each, image) for each in probes], size, graph.metadata, labels, settings)
+        recognised = recognise([_numeric(each, image) for each in probes], size, graph.metadata, labels, settings)
     except NoMetric:
         if user_metric is None or settings.task != "auto":
             raise
-        reading = Reading()
+        recognised = Recognised()
 
-    def run_both(index: int) -> tuple[Compared, Values, Values]:
+    def run_both(index: int) -> tuple[ScoredSample, Values, Values]:
         sample, feeds = items[index], items[index].read()
         cpu = probes[index] if index < len(probes) else network.forward(feeds, {}, graph.outputs, progress)
         accelerator = network.forward(feeds, recipe, graph.outputs, progress)
-        return _compare(index, sample, cpu, accelerator, reading, image), cpu, accelerator
+        return _compare(index, sample, cpu, accelerator, recognised, image), cpu, accelerator
 
     compared, own_scores, broken = [], [], []
     for found, cpu, accelerator in in_order(run_both, range(len(items)), "Evaluating", progress):
@@ -84,16 +84,16 @@ def evaluate(
             own_scores.append(_own_scores(user_metric, items[found.index], cpu, accelerator))
             found = replace(found, score=own_scores[-1][0])
         compared.append(found)
-    metrics = (*_means(own_scores), *_built_in(reading.task, compared))
+    metrics = (*_means(own_scores), *_built_in(recognised.task, compared))
     if not metrics:
         raise NoMetric(
             f"There is nothing to score: on {samples.label} the CPU finds nothing (at a confidence of "
             f"{settings.confidence:g}, for boxes). Check the samples and their mean and std, or lower --confidence."
         )
-    notices = _notices(reading, items, broken)
+    notices = _notices(recognised, items, broken)
     basis = f"emulated on {samples.label}"
     return Evaluation(
-        metrics, tuple(sorted(compared, key=_rank)), reading.task, reading.names, basis, notices, settings
+        metrics, tuple(sorted(compared, key=_rank)), recognised.task, recognised.names, basis, notices, settings
     )
 
 
@@ -108,21 +108,21 @@ def _numeric(values: Values, image: Tensor | None) -> Outputs:
 
 
 def _compare(
-    index: int, sample: Sample, cpu: Values, accelerator: Values, reading: Reading, image: Tensor | None
-) -> Compared:
-    if (task := reading.task) is None:
-        return Compared(index, sample.name)
+    index: int, sample: Sample, cpu: Values, accelerator: Values, recognised: Recognised, image: Tensor | None
+) -> ScoredSample:
+    if (task := recognised.task) is None:
+        return ScoredSample(index, sample.name)
     size = picture_size(image) if image else (1, 1)
     is_placed = sample.picture and task.label_kind != "classes"
     frame = Frame(size, sample.picture().placement if sample.picture and is_placed else (0, 0, *size))
     ours, theirs = (task.predict(_numeric(side, image), frame) for side in (cpu, accelerator))
-    label = task.read_label(reading.labels.get(sample.name), frame) if reading.labels else None
-    found = Compared(index, sample.name, ours, theirs, label, task.agreement(ours, theirs))
+    label = task.read_label(recognised.labels.get(sample.name), frame) if recognised.labels else None
+    found = ScoredSample(index, sample.name, ours, theirs, label, task.agreement(ours, theirs))
     scores = [] if label is None else task.against_labels([found])
-    return replace(found, score=next(iter(scores if reading.labels else task.against_cpu([found])), None))
+    return replace(found, score=next(iter(scores if recognised.labels else task.against_cpu([found])), None))
 
 
-def _built_in(task: Task | None, compared: Sequence[Compared]) -> list[Metric]:
+def _built_in(task: Task | None, compared: Sequence[ScoredSample]) -> list[Metric]:
     if task is None:
         return []
     labelled = [each for each in compared if each.label is not None]
@@ -148,14 +148,18 @@ def _means(per_sample: Sequence[Sequence[Metric]]) -> list[Metric]:
     ]
 
 
-def _rank(sample: Compared) -> tuple[float, float]:
+def _rank(sample: ScoredSample) -> tuple[float, float]:
     return -sample.score.drop_points if sample.score else 0.0, sample.agreement or 0.0
 
 
-def _notices(reading: Reading, items: Sequence[Sample], broken: Sequence[str]) -> tuple[str, ...]:
-    notices = [f"{reading.task.description}.", *reading.notices] if reading.task else []
-    if reading.task and reading.labels and (bare := [each.name for each in items if each.name not in reading.labels]):
-        fate = "taken to hold no objects" if reading.task.label_kind == "boxes" else "scored against the CPU only"
+def _notices(recognised: Recognised, items: Sequence[Sample], broken: Sequence[str]) -> tuple[str, ...]:
+    notices = [f"{recognised.task.description}.", *recognised.notices] if recognised.task else []
+    if (
+        recognised.task
+        and recognised.labels
+        and (bare := [each.name for each in items if each.name not in recognised.labels])
+    ):
+        fate = "taken to hold no objects" if recognised.task.label_kind == "boxes" else "scored against the CPU only"
         notices.append(f"No label for {plural(len(bare), 'sample')}, {fate}: {format_names(bare, 3)}.")
     if broken:
         notices.append(f"NaN or infinite outputs on {plural(len(broken), 'sample')}: {format_names(broken, 3)}.")

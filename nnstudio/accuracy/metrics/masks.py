@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nnstudio.accuracy.metrics.task import Compared, Frame, Metric, Outputs, Task, are_shares, are_whole, class_name
+from nnstudio.accuracy.metrics.task import Frame, Metric, Outputs, ScoredSample, Task, are_shares, are_whole, class_name
 from nnstudio.data.images import read_class_map
 from nnstudio.data.labels.classes import require_class
 from nnstudio.units import format_names
@@ -70,12 +70,12 @@ class Segmentation(Task[Mask]):
     def agreement(self, cpu: Mask, accelerator: Mask) -> float:
         return (_scores([(cpu, accelerator)]) or (0.0,))[0]
 
-    def against_labels(self, samples: Sequence[Compared]) -> list[Metric]:
+    def against_labels(self, samples: Sequence[ScoredSample]) -> list[Metric]:
         cpu = _scores((each.label, each.cpu) for each in samples)
         accelerator = _scores((each.label, each.accelerator) for each in samples)
         return list(map(Metric, ("mask IoU", "pixel accuracy"), cpu, accelerator))
 
-    def against_cpu(self, samples: Sequence[Compared]) -> list[Metric]:
+    def against_cpu(self, samples: Sequence[ScoredSample]) -> list[Metric]:
         found = _scores((each.cpu, each.accelerator) for each in samples)
         return list(map(Metric, ("mask IoU against the CPU", "pixel agreement"), (100.0, 100.0), found))
 

@@ -22,7 +22,7 @@ class NoMetric(InputError):
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class Recognised:
     task: Task | None = None
     names: tuple[str, ...] = ()
     labels: Mapping[str, str] = field(default_factory=dict)  # by sample: what the task's `read_label` takes
@@ -35,7 +35,7 @@ def recognise(
     metadata: Mapping[str, str],
     labels: Labels | None,
     settings: Settings,
-) -> Reading:
+) -> Recognised:
     """`size` is that of the model's picture. Labels that were found, not named, are dropped if they do not fit."""
     names = class_names(metadata, labels)
     task = _task(probes, size, len(names), settings, settings.task)
@@ -50,13 +50,13 @@ def recognise(
             f"Choose {'a' if is_auto else 'another'} task with --task, or a function with --metric FILE.py:function."
         )
     if labels is None:
-        return Reading(task, names)
+        return Recognised(task, names)
     try:
         return _with_labels(task, names, labels, () if settings.labels else (f"Found labels in {labels.path}.",))
     except InputError as error:
         if settings.labels:
             raise
-        return Reading(task, names, notices=(f"Labels were found but not used. {error}",))
+        return Recognised(task, names, notices=(f"Labels were found but not used. {error}",))
 
 
 def _task(
@@ -74,17 +74,17 @@ def _task(
     return recognise_classes(probes, wanted != "auto") if wanted in ("auto", "classify") else None
 
 
-def _with_labels(task: Task, names: tuple[str, ...], labels: Labels, notices: tuple[str, ...]) -> Reading:
+def _with_labels(task: Task, names: tuple[str, ...], labels: Labels, notices: tuple[str, ...]) -> Recognised:
     if labels.kind != task.label_kind:
         raise InputError(
             f"{labels.path.name} holds {labels.kind}, but {task.description}. Choose other labels, or another task."
         )
     if labels.kind != "classes":
-        return Reading(task, names, labels.by_sample, notices)
+        return Recognised(task, names, labels.by_sample, notices)
     numbers, assumption = class_numbers(labels, names, task.class_count or 0)
     entries = {sample: str(numbers[written]) for sample, written in labels.by_sample.items()}
     return (
-        Reading(task, labels.classes, entries, (*notices, assumption))
+        Recognised(task, labels.classes, entries, (*notices, assumption))
         if assumption
-        else Reading(task, names, entries, notices)
+        else Recognised(task, names, entries, notices)
     )

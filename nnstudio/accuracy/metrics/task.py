@@ -41,7 +41,7 @@ class Metric:
 
 
 @dataclass(frozen=True, eq=False)
-class Compared:
+class ScoredSample:
     """One sample. The predictions and the label are a task's own kind, or None."""
 
     index: int
@@ -71,11 +71,11 @@ class Task(ABC, Generic[P]):
     def agreement(self, cpu: P, accelerator: P) -> float: ...
 
     @abstractmethod
-    def against_labels(self, samples: Sequence[Compared]) -> list[Metric]:
+    def against_labels(self, samples: Sequence[ScoredSample]) -> list[Metric]:
         """The headline comes first. Empty when there is nothing to score."""
 
     @abstractmethod
-    def against_cpu(self, samples: Sequence[Compared]) -> list[Metric]:
+    def against_cpu(self, samples: Sequence[ScoredSample]) -> list[Metric]:
         """The headline comes first. Empty when there is nothing to score."""
 
     @abstractmethod

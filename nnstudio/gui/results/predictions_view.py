@@ -12,7 +12,7 @@ from nnstudio.accuracy.metrics.boxes import Boxes
 from nnstudio.accuracy.metrics.classes import Ranking
 from nnstudio.accuracy.metrics.evaluate import Evaluation
 from nnstudio.accuracy.metrics.masks import IGNORED, Mask
-from nnstudio.accuracy.metrics.task import Compared, class_name
+from nnstudio.accuracy.metrics.task import ScoredSample, class_name
 from nnstudio.data.images import image_input, picture_size
 from nnstudio.gui.plots.base import caption_of, save_slide
 from nnstudio.gui.theme import CATEGORY_COLOURS, LIGHT, Theme
@@ -30,12 +30,12 @@ _CENTRED = Qt.AlignmentFlag.AlignVCenter
 @dataclass(frozen=True, eq=False)
 class Shown:
     evaluation: Evaluation
-    sample: Compared
+    sample: ScoredSample
     size: tuple[int, int] | None  # of the model's picture, if it takes one
     pixels: np.ndarray | None  # none for arrays and noise
 
 
-def read_shown(run: Run, sample: Compared) -> Shown:
+def read_shown(run: Run, sample: ScoredSample) -> Shown:
     """The slow part, which makes no widget and so can run on any thread."""
     assert run.drift and run.evaluation
     graph, picture = run.drift.network.graph, run.drift.samples.items[sample.index].picture

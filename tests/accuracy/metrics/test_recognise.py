@@ -4,7 +4,7 @@ from PIL import Image
 
 from nnstudio.accuracy.metrics.masks import IGNORED
 from nnstudio.accuracy.metrics.recognise import NoMetric, recognise
-from nnstudio.accuracy.metrics.task import Compared, Frame
+from nnstudio.accuracy.metrics.task import Frame, ScoredSample
 from nnstudio.settings import Settings
 
 SIZE = (64, 64)
@@ -95,7 +95,7 @@ def test_mask_iou_matches_a_hand_count(form, tmp_path):
 
     task, outputs = task_for(output(8))
     cpu, accelerator = task.predict(outputs, WHOLE), task.predict({"y0": output(4)}, WHOLE)
-    iou, pixels = task.against_cpu([Compared(0, "a", cpu, accelerator)])
+    iou, pixels = task.against_cpu([ScoredSample(0, "a", cpu, accelerator)])
     assert (iou.accelerator, pixels.accelerator) == pytest.approx((100 * (4 / 8 + 8 / 12) / 2, 75))
 
 
@@ -111,7 +111,7 @@ def test_top_5_forgives_what_top_1_does_not_and_nan_is_a_miss():
     task, outputs = task_for(np.arange(10)[None])
     others = [np.arange(10), [0, 1, 2, 3, 4, 5, 6, 7, 9, 8], -np.arange(10), [np.nan] * 10]
     cpu = task.predict(outputs, WHOLE)
-    samples = [Compared(0, "a", cpu, task.predict({"y0": np.float32(each)}, WHOLE)) for each in others]
+    samples = [ScoredSample(0, "a", cpu, task.predict({"y0": np.float32(each)}, WHOLE)) for each in others]
     assert [each.accelerator for each in task.against_cpu(samples)] == [25, 50]
 
 
