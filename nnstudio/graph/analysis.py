@@ -36,7 +36,7 @@ def _schema(op: str, domain: str, opset: int) -> onnx.defs.OpSchema | None:
 
 @cache
 def _attribute_types(schema: onnx.defs.OpSchema) -> dict[str, int]:
-    return {name: int(each.type) for name, each in schema.attributes.items()}
+    return {name: int(each.type) for name, each in schema.attributes.items()}  # type: ignore[call-overload]
 
 
 def _check_attributes(node: Node, schema: onnx.defs.OpSchema) -> None:

@@ -152,7 +152,7 @@ def test_a_target(tmp_path, settings, target):
 
 @pytest.mark.parametrize("value", ["9" * 30, "1e-320"])
 def test_a_parameter_that_would_overflow_is_refused(cli, settings, value):
-    outcome = cli("compile", *settings.models, "--set", f"clock_hz={value}")
+    outcome = cli("compile", *settings.models, "--set", f"clock_mhz={value}")
     assert (outcome.code, "between 1e-15 and 1e15" in outcome.err) == (2, True)
 
 
