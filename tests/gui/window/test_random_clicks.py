@@ -1,0 +1,201 @@
+"""500 random clicks and key presses. NNSTUDIO_SEEDS=20 tries more seeds."""
+
+import gc
+import os
+import sys
+import threading
+from functools import cached_property
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QCoreApplication, QEvent
+from PySide6.QtWidgets import QApplication
+
+from nnstudio.accuracy.cache import skipping_cache
+from nnstudio.document.events import Event
+from nnstudio.errors import InternalError
+from nnstudio.gui.table_view import TableView
+from nnstudio.pipeline import steps
+from nnstudio.pipeline.board.compare import compare_board
+from nnstudio.pipeline.run import Run
+from nnstudio.pipeline.survey import compile_everywhere
+from nnstudio.progress import Progress
+from nnstudio.project import open_settings, write_project
+from nnstudio.report.board import board_table
+from nnstudio.report.board_matches import matches_table
+from nnstudio.report.comparison import survey_table
+from nnstudio.report.metrics import metrics_table, samples_table
+from nnstudio.report.tables import channels_table, drift_table, layers_table, utilization_table
+from nnstudio.report.text import drift_line, fit_line, speed_line
+from nnstudio.targets.catalog import target_names, target_path
+from tests.dumps import every_tensor, write_raw
+from tests.gui.window.monkey import Monkey
+from tests.models import Builder, detector, noise
+
+SEEDS = range(int(os.environ.get("NNSTUDIO_SEEDS", 1)))
+ROUNDS, MOVES_PER_ROUND = 20, 25
+
+
+@pytest.fixture
+def files(tmp_path):
+    """A classifier with samples, labels, timings and a faulty dump; a project for each target; and a detector."""
+    net = Builder()
+    trunk = net.relu(net.conv(net.input((1, 3, 8, 8)), 8))
+    features = net.node("GlobalAveragePool", net.node("Add", net.conv(trunk, 8), trunk))
+    model = net.save(tmp_path / "m.onnx", net.dense(net.node("Flatten", features), 10))
+    (samples := tmp_path / "samples").mkdir()
+    for index in range(2):
+        np.save(samples / f"{index}.npy", noise((1, 3, 8, 8), index))
+    tensors = every_tensor(model, {"x": noise((1, 3, 8, 8))})
+    good = write_raw(tmp_path / "good", tensors)
+    tensors["add1_out"][..., 0] += 3
+    faulty = write_raw(tmp_path / "faulty", tensors)
+    (labels := tmp_path / "labels.csv").write_text("0.npy,1\n1.npy,2\n")
+    (timings := tmp_path / "timings.csv").write_text("layer,time_ms\nconv1,0.2\nconv2,0.3\ngemm1,0.1\n")
+    projects = [tmp_path / f"{target}.nnstudio" for target in target_names()]
+    for index, path in enumerate(projects):
+        extra = {"labels": labels, "timings": timings} if index % 2 else {"dump": faulty}
+        write_project(open_settings([model], {"target": path.stem, "data": samples, **extra}), path)
+    return {
+        "run's folder": [tmp_path / "out" / "exported"],
+        "Open": [*projects, detector(tmp_path / "detector.onnx")],
+        "samples": [samples, samples / "1.npy"],
+        "classes": [labels],
+        "timings": [timings],
+        "target file": [target_path("hailo8l")],
+        "saved mapping": [tmp_path / "out" / "mapping.json"],
+        "dump": [good, faulty],
+        "input": [samples / "0.npy"],
+    }
+
+
+class Fresh:
+    """The results of some settings, computed without the window or the cache."""
+
+    def __init__(self, document):
+        self._settings, self._shown, self._shown_board = document.settings, document.run, document.board.result
+
+    @cached_property
+    def run(self):
+        """A search that was stopped keeps the best that it had found, so that is what counts."""
+        found, progress = [], Progress(on_partial=lambda run: found.append(run))
+        found.append(steps.compile_run(self._settings.changed(timings=None), progress))
+        tried = self._shown.program.mappings_tried
+        return next((each for each in found[:-1] if each.program.mappings_tried == tried), found[-1])
+
+    @cached_property
+    def profiled(self):
+        """The drift depends on neither the chips nor the mapping."""
+        plain = self._settings.changed(chips="min", mapping=None, timings=None, batch=1)
+        with skipping_cache():
+            return steps.add_drift(steps.compile_run(plain, Progress()), Progress())
+
+    @cached_property
+    def board(self):
+        program = self.profiled.program if self._shown_board.program else None
+        return compare_board(self._settings, Progress(), program=program)
+
+    def table(self, name):
+        settings = self._settings
+        makers = {
+            "layers": lambda: layers_table(self.run),
+            "utilization": lambda: utilization_table(self.run.timing.clusters),
+            "drift": lambda: drift_table(self.profiled),
+            "channels": lambda: channels_table(self.profiled.program, self.profiled.drift),
+            "metrics": lambda: metrics_table(steps.add_evaluation(self.profiled, Progress()).evaluation),
+            "samples": lambda: samples_table(steps.add_evaluation(self.profiled, Progress()).evaluation),
+            "board": lambda: board_table(self.board),
+            "matches": lambda: matches_table(self.board.matched),
+            "second matches": lambda: matches_table(self.board.against or self.board.matched),
+            "targets": lambda: survey_table(compile_everywhere(steps.load(settings, Progress()), settings, Progress())),
+        }
+        return makers[name]() if name in makers else None
+
+
+def assert_current_or_marked_stale(studio):
+    fresh, status, panel = Fresh(studio.document), studio.status, studio.tabs.currentWidget()
+    if (speed := status.speed.text()) and not speed.startswith("Stale"):
+        assert speed == speed_line(fresh.run)
+        assert status.fit.text().startswith(fit_line(fresh.run))
+    else:
+        assert not status.fit.text().startswith("Fits")
+    if (drift := status.drift.text()) and not drift.startswith("Stale"):
+        assert drift == drift_line(fresh.profiled)
+    for view in [] if panel.stale_mark.text() else panel.findChildren(TableView):
+        if view.isVisible() and view.shown_rows and (expected := fresh.table(_subject(panel, view))):
+            for row in (each for each in view.shown_rows if each.get("cluster") != "Total"):
+                assert any(_agree(row, each) for each in expected.rows), (panel.title, row, expected.rows)
+
+
+def _subject(panel, view):
+    if panel.title == "Board":
+        is_unmatched = panel.document.board.unmatched is not None
+        return "" if is_unmatched else "second matches" if panel.dump_picker.value else "matches"
+    return "board" if panel.title == "Drift" and panel._board else view._table.name
+
+
+def _agree(shown, expected):
+    """A view may add columns, and the sensitivity is only there once it has been asked for."""
+    return all(repr(shown[key]) == repr(expected[key]) for key in shown.keys() & expected.keys() - {"sensitivity_db"})
+
+
+def footprint(studio, project, qtbot, settle):
+    """What is alive once `project` has been opened, simulated, and seen in every tab."""
+    document = studio.document
+    while dialog := QApplication.activeModalWidget():
+        dialog.reject()
+    document.open([project])
+    settle(document)
+    for record in document.pinned:
+        document.unpin(record)
+    document.simulate()
+    studio.docks.reset()
+    for title in studio.panels:
+        studio.show_panel(title)
+        settle(document)
+    qtbot.waitUntil(lambda: threading.active_count() == 1)
+    for _ in range(2):
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        gc.collect()
+    alive = gc.get_objects()
+    return {
+        "widgets": len(QApplication.allWidgets()),
+        "listeners": sum(len(each._listeners) for each in alive if type(each) is Event),
+        "runs": sum(type(each) is Run for each in alive),
+        "memory_blocks": sys.getallocatedblocks(),
+    }
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_clicks_leave_no_crash_no_stale_result_and_no_growth(
+    studio, qtbot, settle, monkeypatch, files, tmp_path, seed
+):
+    document, projects = studio.document, files["Open"][:-1]
+    complaints = []
+    document.jobs.failed.connect(complaints.append)
+    document.changed.connect(lambda: complaints.extend(filter(None, (document.problem, document.board.problem))))
+    monkey = Monkey(studio, seed, monkeypatch, files, tmp_path / "out")
+    before = footprint(studio, projects[0], qtbot, settle)
+    try:
+        for index in range(ROUNDS):
+            if index % 3 == 0:  # so that every target is met, and no bad setting stays for long
+                document.open([projects[(seed + index // 3) % len(projects)]])
+                settle(document)
+                document.simulate()
+            for _ in range(MOVES_PER_ROUND):
+                monkey.act()
+                if monkey.rng.random() < 0.1:
+                    settle(document)
+            settle(document)
+            assert_current_or_marked_stale(studio)
+    finally:
+        monkey.popup_timer.stop()
+        print(*monkey.log, sep="; ")
+    assert not [each for each in complaints if isinstance(each, InternalError)]
+    complaints.clear()
+    after = footprint(studio, projects[0], qtbot, settle)
+    print(before, after)
+    assert after["listeners"] == before["listeners"]
+    assert after["widgets"] <= before["widgets"]
+    assert after["runs"] <= before["runs"]
+    assert after["memory_blocks"] < 1.1 * before["memory_blocks"]
