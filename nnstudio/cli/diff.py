@@ -6,6 +6,7 @@ import click
 from nnstudio.cli import options
 from nnstudio.cli.printing import echo
 from nnstudio.cli.terminal import progress_bar
+from nnstudio.gui.startup import offscreen_application
 from nnstudio.pipeline.board.compare import compare_board, program_if_chosen
 from nnstudio.report.board import board_report, board_text, write_board, write_board_page
 from nnstudio.report.json_text import json_text
@@ -27,8 +28,6 @@ def command(folder: Path | None, no_plots: bool, as_json: bool, **flags: Any) ->
             write_board(board, folder, progress)
     echo(json_text(board_report(board)) if as_json else board_text(board))
     if folder and not no_plots:
-        from nnstudio.gui.startup import offscreen_application
-
         offscreen_application()
         from nnstudio.gui.results.board_pictures import write_board_pictures
 

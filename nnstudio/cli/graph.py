@@ -22,7 +22,7 @@ from nnstudio.targets.catalog import load_target
 @options.together(options.loading, options.cropping)
 @click.option("--expand", is_flag=True, help="Open every group. By default a large graph keeps some closed.")
 @click.option("--horizontal", is_flag=True, help="Draw from left to right.")
-@click.option("--width", "width_px", type=click.IntRange(min=1), metavar="PIXELS", help="The picture's width.")
+@click.option("--width", "width_px", type=click.IntRange(1, 32_000), metavar="PIXELS", help="The picture's width.")
 def command(path: Path, expand: bool, horizontal: bool, width_px: int | None, **flags: Any) -> None:
     """Draw the graph, with what a crop leaves on the host in grey."""
     if path.suffix.lower() not in (".png", ".svg"):

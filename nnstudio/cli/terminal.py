@@ -5,11 +5,13 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from tqdm import tqdm
 
 from nnstudio.cli.printing import echo
 from nnstudio.errors import Cancelled, DoesNotFit, Missed
+from nnstudio.gui.startup import offscreen_application
 from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.speed import explain_speed
 from nnstudio.pipeline.steps import compile_run
@@ -20,6 +22,8 @@ from nnstudio.report.summary import budget_checks, report_of
 from nnstudio.report.text import run_text
 from nnstudio.settings import Settings
 from nnstudio.units import printable
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -41,21 +45,38 @@ def progress_bar(on_partial: Callable[[object], None] | None = None) -> Iterator
                 signal.signal(signal.SIGINT, previous)
 
 
-def compile_keeping_best(settings: Settings) -> Run:
-    found: list[object] = []
+def keeping_best(work: Callable[[Progress], T]) -> T:
+    """After Ctrl+C, gives the last result that `work` published, if there is one."""
+    found: list[Any] = []
     try:
         with progress_bar(found.append) as progress:
-            found.append(run := compile_run(settings, progress))
-            return explain_speed(run, progress)
+            return work(progress)
+    except Cancelled:
+        if not found:
+            raise
+        echo("Stopped; keeping the best so far.", err=True)
+        return cast(T, found[-1])
+
+
+def compile_keeping_best(settings: Settings) -> Run:
+    def work(progress: Progress) -> Run:
+        progress.publish(run := compile_run(settings, progress))
+        return explain_speed(run, progress)
+
+    try:
+        return keeping_best(work)
     except DoesNotFit as error:
         if settings.budgets.fit:
             raise Missed(f"Budget fit is missed. {error}") from None
         raise
-    except Cancelled:
-        if not found or not isinstance(found[-1], Run):
-            raise
-        echo("Stopped; keeping the best mapping so far.", err=True)
-        return found[-1]
+
+
+def draw_run(run: Run, folder: Path) -> None:
+    offscreen_application()
+    from nnstudio.gui.pictures import write_pictures
+
+    with progress_bar() as progress:
+        write_pictures(run, folder, progress)
 
 
 def deliver(run: Run, folder: Path | None, no_plots: bool, as_json: bool) -> None:
@@ -63,13 +84,7 @@ def deliver(run: Run, folder: Path | None, no_plots: bool, as_json: bool) -> Non
         write_run(run, folder)
     echo(json_text(report_of(run)) if as_json else run_text(run))
     if folder and not no_plots:
-        from nnstudio.gui.startup import offscreen_application
-
-        offscreen_application()
-        from nnstudio.gui.pictures import write_pictures
-
-        with progress_bar() as progress:
-            write_pictures(run, folder, progress)
+        draw_run(run, folder)
     if folder and not as_json:
         echo(f"\nWritten to {folder}")
     if missed := [each.message for each in budget_checks(run) if each.met is False]:

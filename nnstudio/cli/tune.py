@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -5,14 +6,14 @@ import click
 
 from nnstudio.cli import options
 from nnstudio.cli.printing import echo
-from nnstudio.cli.terminal import progress_bar
+from nnstudio.cli.terminal import draw_run, keeping_best
 from nnstudio.errors import Cancelled, Missed
-from nnstudio.pipeline.tuning.goal import Goal, parse_goal
+from nnstudio.gui.startup import offscreen_application
+from nnstudio.pipeline.tuning.goal import parse_goal
 from nnstudio.pipeline.tuning.result import Tuning
 from nnstudio.pipeline.tuning.tune import tune
 from nnstudio.report.json_text import json_text
 from nnstudio.report.tuning import PICTURE_FILE, TUNED_FILE, tuning_summary, tuning_text, write_tuning
-from nnstudio.settings import Settings
 
 
 @click.command("tune")
@@ -26,7 +27,7 @@ from nnstudio.settings import Settings
 def command(folder: Path | None, no_plots: bool, as_json: bool, **flags: Any) -> None:
     """Find the HPOC channels and the bits per layer that reach a goal."""
     goal = parse_goal({kind: flags.pop(kind) for kind in ("min_sqnr", "min_fps", "max_drop")}, flags.pop("metric"))
-    tuning = _tune_keeping_points(options.settings_from(flags), goal)
+    tuning = keeping_best(partial(tune, options.settings_from(flags), goal))
     if folder:
         write_tuning(tuning, folder)
     echo(json_text(tuning_summary(tuning)) if as_json else tuning_text(tuning))
@@ -41,25 +42,10 @@ def command(folder: Path | None, no_plots: bool, as_json: bool, **flags: Any) ->
         raise Missed(f"The goal of {goal.label} is missed. {advice}")
 
 
-def _tune_keeping_points(settings: Settings, goal: Goal) -> Tuning:
-    found: list[object] = []
-    try:
-        with progress_bar(found.append) as progress:
-            return tune(settings, goal, progress)
-    except Cancelled:
-        if not found or not isinstance(found[-1], Tuning):
-            raise
-        return found[-1]
-
-
 def _write_pictures(tuning: Tuning, folder: Path) -> None:
-    from nnstudio.gui.startup import offscreen_application
-
     offscreen_application()
-    from nnstudio.gui.pictures import write_pictures
     from nnstudio.gui.plots.tuning import save_tuning_picture
 
     save_tuning_picture(tuning, folder / PICTURE_FILE)
     if tuning.run:
-        with progress_bar() as progress:
-            write_pictures(tuning.run, folder, progress)
+        draw_run(tuning.run, folder)

@@ -19,7 +19,7 @@ from nnstudio.targets.rules import Rule, Verdict, apply_rules
 from nnstudio.targets.timing import Timing
 from nnstudio.targets.vendor import Handoff, HandoffRequest, Reading
 from nnstudio.targets.workload import Mapping, Workload
-from nnstudio.units import plural
+from nnstudio.units import format_ratio, plural
 from nnstudio.validation import Frozen
 
 P = TypeVar("P", bound=Parameters)
@@ -36,7 +36,7 @@ class KnownError(Frozen):
 
     def __str__(self) -> str:
         scope = f"{self.against} that were left out of the fit ({plural(self.networks, 'network')})"
-        return f"typically {self.typical:.2f}×, at worst {self.worst:.2f}×, against {scope}"
+        return f"typically {format_ratio(self.typical)}, at worst {format_ratio(self.worst)}, against {scope}"
 
 
 class Description(Frozen):
@@ -81,7 +81,9 @@ class Target(ABC, Generic[P]):
         known = self.description.known_error
         if known is None:
             return "error not known"
-        return f"typical error {known.typical:.2f}×" + (" before parameters were edited" if self.is_edited else "")
+        return f"typical error {format_ratio(known.typical)}" + (
+            " before parameters were edited" if self.is_edited else ""
+        )
 
     @property
     def chip_counts(self) -> range:

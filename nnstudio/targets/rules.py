@@ -49,7 +49,7 @@ def apply_rules(rules: Sequence[Rule], layer: Layer) -> Verdict:
     rejections = []
     for rule in (rule for rule in rules if rule.covers(layer)):
         if not layer.is_static and not rule.takes_open_shapes:
-            rejections.append(f"{rule.device} needs shapes that do not depend on the data")
+            rejections.append(f"{rule.device} needs shapes that are known before running")
         elif rule.limit and (why := rule.limit(layer)):
             rejections.append(f"{rule.device} rejects it: {why}")
         else:
@@ -60,6 +60,6 @@ def apply_rules(rules: Sequence[Rule], layer: Layer) -> Verdict:
         return Verdict(
             None, "control flow does not run here, unless its condition is an input given a value with --fix"
         )
-    if not layer.main.is_standard:
+    if layer.kind is Kind.OTHER and not layer.main.is_standard:
         return Verdict(None, f"it is a custom operator of domain '{layer.main.proto.domain}', whose cost is unknown")
     return Verdict(None, f"{layer.op} is not among the target's operators")
