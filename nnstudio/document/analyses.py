@@ -19,6 +19,7 @@ class Analyses:
         self._document = document
         self._waiting: dict[str, Callable[[Run], object]] = {}
         self._running: dict[str, Any] = {}  # by channel: the drift that it started from
+        document.opened.connect(lambda: self._waiting.clear())  # it was asked for the earlier model
         document.changed.connect(self._advance)
 
     def add(self, channel: str, analysis: Analysis) -> None:

@@ -33,3 +33,12 @@ def test_nothing_is_compiled_from_the_old_graph_while_a_new_shape_is_not_loaded(
     settle(opened)
     assert opened.current_graph is None
     assert not studio.panels["Targets"].table().rows
+
+
+def test_work_that_waits_for_a_simulation_does_not_pass_to_the_next_model(opened, settle):
+    started = []
+    opened.analyses.when_simulated("export", started.append)
+    opened.opened.emit()  # as when a run's folder is opened, which goes on to simulate
+    settle(opened)
+    assert opened.profiled
+    assert not started
