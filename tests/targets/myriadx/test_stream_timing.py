@@ -4,7 +4,7 @@ from nnstudio.errors import DoesNotFit
 from tests.models import Builder, conv_chain
 from tests.runs import compiled
 
-IDEAL = {"engine_efficiency": 1, "ddr_bytes_per_s": 1e30, "stage_setup_s": 0, "stream_slowdown": 1}
+IDEAL = {"engine_efficiency": 1, "ddr_bytes_per_s": 1e15, "stage_setup_s": 0, "stream_slowdown": 1}
 
 
 def timing_of(path, **parameters):
