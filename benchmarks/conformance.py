@@ -46,7 +46,7 @@ _PROFILED_TARGETS = ("mx3", "snapdragon")
 _SAMPLE_EVERY = 25  # these are painted, and profiled whatever their size
 _ALWAYS_PROFILED_NODES = 5
 # Relabelling or routing data may take no time. Anything else does.
-_MAY_BE_FREE = (Kind.RESHAPE, Kind.IDENTITY, Kind.CONCAT, Kind.SLICE, Kind.PAD, Kind.QUANTIZE)
+_MAY_BE_FREE = (Kind.RESHAPE, Kind.TRANSPOSE, Kind.IDENTITY, Kind.CONCAT, Kind.SLICE, Kind.PAD, Kind.QUANTIZE)
 
 
 @dataclass

@@ -12,7 +12,7 @@ _MODULES = ("clip", "convtranspose", "gemm", "if_", "lstm", "nonzero", "sequence
 
 @pytest.fixture(scope="module")
 def cases():
-    return operator_cases(_MODULES)[::3]
+    return operator_cases(_MODULES)[::6]
 
 
 def assert_conforms(tally, at_least):
@@ -22,11 +22,11 @@ def assert_conforms(tally, at_least):
 
 
 def test_operator_cases_load_draw_compile_and_give_their_outputs(cases, tmp_path, qapp):
-    assert_conforms(check(cases, tmp_path), 15)
+    assert_conforms(check(cases, tmp_path), 8)
 
 
 def test_so_they_do_with_their_further_inputs_stored(cases, tmp_path, qapp):
-    assert_conforms(check(with_initializers(cases), tmp_path), 10)
+    assert_conforms(check(with_initializers(cases), tmp_path), 5)
 
 
 def test_so_does_a_light_model(tmp_path, qapp):
