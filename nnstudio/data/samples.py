@@ -54,6 +54,10 @@ def load_samples(graph: Graph, settings: Settings, progress: Progress) -> Sample
     require_shapes(graph)
     inputs = [graph.tensors[name] for name in graph.inputs]
     for tensor in inputs:
+        if tensor.type.WhichOneof("value") not in (None, "tensor_type"):
+            raise InputError(
+                f"Input '{tensor.name}' is not a tensor, so no sample can fill it. Export the model with tensor inputs."
+            )
         check_fits_memory(tensor.name, tensor.size_bytes)
     files = _list_files(settings.data) if settings.data else []
     array_files = _of_kind(files, arrays.SUFFIXES)

@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import onnx
 import pytest
 from PIL import Image
 
@@ -60,3 +61,15 @@ def test_an_array_file_that_changes_after_it_was_listed_is_refused(tmp_path, loa
     np.save(tmp_path / "stack.npy", noise((1, 3, 16, 16)))
     with pytest.raises(InputError, match="has changed"):
         samples.items[2].read()
+
+
+def test_an_input_that_is_a_sequence_is_named(tmp_path):
+    given = onnx.helper.make_tensor_sequence_value_info("list", onnx.TensorProto.FLOAT, [2])
+    node = onnx.helper.make_node("ConcatFromSequence", ["list"], ["y"], axis=0)
+    graph = onnx.helper.make_graph([node], "g", [given], [onnx.ValueInfoProto(name="y")])
+    onnx.save(
+        onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 17)], ir_version=8),
+        tmp_path / "m.onnx",
+    )
+    with pytest.raises(InputError, match="'list' is not a tensor"):
+        load_samples(load_graph([tmp_path / "m.onnx"]), Settings(models=(tmp_path / "m.onnx",)), Progress())
