@@ -20,7 +20,7 @@ from nnstudio.pipeline.board.compare import compare_board
 from nnstudio.pipeline.run import Run
 from nnstudio.pipeline.survey import compile_everywhere
 from nnstudio.progress import Progress
-from nnstudio.project import open_settings, write_project
+from nnstudio.project import open_settings, read_project, write_project
 from nnstudio.report.board import board_table
 from nnstudio.report.board_matches import matches_table
 from nnstudio.report.comparison import survey_table
@@ -139,12 +139,12 @@ def _agree(shown, expected):
     return all(repr(shown[key]) == repr(expected[key]) for key in shown.keys() & expected.keys() - {"sensitivity_db"})
 
 
-def footprint(studio, project, qtbot, settle):
-    """What is alive once `project` has been opened, simulated, and seen in every tab."""
+def footprint(studio, settings, qtbot, settle):
+    """What is alive once `settings` have been opened, simulated, and seen in every tab."""
     document = studio.document
     while dialog := QApplication.activeModalWidget():
         dialog.reject()
-    document.open([project])
+    document.adopt(settings, None)
     settle(document)
     for record in document.pinned:
         document.unpin(record)
@@ -175,7 +175,8 @@ def test_random_clicks_leave_no_crash_no_stale_result_and_no_growth(
     document.jobs.failed.connect(complaints.append)
     document.changed.connect(lambda: complaints.extend(filter(None, (document.problem, document.board.problem))))
     monkey = Monkey(studio, seed, monkeypatch, files, tmp_path / "out")
-    before = footprint(studio, projects[0], qtbot, settle)
+    baseline = read_project(projects[0])  # the clicks may save over the file
+    before = footprint(studio, baseline, qtbot, settle)
     try:
         for index in range(ROUNDS):
             if index % 3 == 0:  # so that every target is met, and no bad setting stays for long
@@ -193,7 +194,7 @@ def test_random_clicks_leave_no_crash_no_stale_result_and_no_growth(
         print(*monkey.log, sep="; ")
     assert not [each for each in complaints if isinstance(each, InternalError)]
     complaints.clear()
-    after = footprint(studio, projects[0], qtbot, settle)
+    after = footprint(studio, baseline, qtbot, settle)
     print(before, after)
     assert after["listeners"] == before["listeners"]
     assert after["widgets"] <= before["widgets"]
