@@ -123,8 +123,7 @@ def test_mixed_ranges_price_hpoc_and_an_earlier_cut(tmp_path, target):
     for remedy in first["remedies"]:
         assert "dB" in remedy["result"] and "FPS" in remedy["result"]
     working = [each["changes"] for each in first["remedies"] if each["changes"]]
-    # Snapdragon keeps the reshapes, so its 16-bit output layer comes after the damage.
-    assert len(working) == (1 if target == "snapdragon" else 2)
+    assert len(working) == 2
     for changes in working:
         assert top(path, target=target, autocrop=True, **changes) == ("healthy", None)
 

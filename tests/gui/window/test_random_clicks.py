@@ -139,7 +139,7 @@ def _agree(shown, expected):
     return all(repr(shown[key]) == repr(expected[key]) for key in shown.keys() & expected.keys() - {"sensitivity_db"})
 
 
-def footprint(studio, settings, qtbot, settle):
+def footprint(studio, settings, qtbot, settle, other_threads):
     """What is alive once `settings` have been opened, simulated, and seen in every tab."""
     document = studio.document
     while dialog := QApplication.activeModalWidget():
@@ -153,7 +153,7 @@ def footprint(studio, settings, qtbot, settle):
     for title in studio.panels:
         studio.show_panel(title)
         settle(document)
-    qtbot.waitUntil(lambda: threading.active_count() == 1)
+    qtbot.waitUntil(lambda: other_threads.issuperset(threading.enumerate()), timeout=30_000)
     for _ in range(2):
         QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         gc.collect()
@@ -171,12 +171,12 @@ def test_random_clicks_leave_no_crash_no_stale_result_and_no_growth(
     studio, qtbot, settle, monkeypatch, files, tmp_path, seed
 ):
     document, projects = studio.document, files["Open"][:-1]
-    complaints = []
+    complaints, other_threads = [], set(threading.enumerate())  # such as the progress bars' monitor
     document.jobs.failed.connect(complaints.append)
     document.changed.connect(lambda: complaints.extend(filter(None, (document.problem, document.board.problem))))
     monkey = Monkey(studio, seed, monkeypatch, files, tmp_path / "out")
     baseline = read_project(projects[0])  # the clicks may save over the file
-    before = footprint(studio, baseline, qtbot, settle)
+    before = footprint(studio, baseline, qtbot, settle, other_threads)
     try:
         for index in range(ROUNDS):
             if index % 3 == 0:  # so that every target is met, and no bad setting stays for long
@@ -194,7 +194,7 @@ def test_random_clicks_leave_no_crash_no_stale_result_and_no_growth(
         print(*monkey.log, sep="; ")
     assert not [each for each in complaints if isinstance(each, InternalError)]
     complaints.clear()
-    after = footprint(studio, baseline, qtbot, settle)
+    after = footprint(studio, baseline, qtbot, settle, other_threads)
     print(before, after)
     assert after["listeners"] == before["listeners"]
     assert after["widgets"] <= before["widgets"]
