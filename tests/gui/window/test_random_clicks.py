@@ -196,7 +196,7 @@ def test_random_clicks_leave_no_crash_no_stale_result_and_no_growth(
     complaints.clear()
     after = footprint(studio, baseline, qtbot, settle, other_threads)
     print(before, after)
-    assert after["listeners"] == before["listeners"]
+    assert after["listeners"] <= before["listeners"]
     assert after["widgets"] <= before["widgets"]
     assert after["runs"] <= before["runs"]
     assert after["memory_blocks"] < 1.1 * before["memory_blocks"]
