@@ -22,6 +22,7 @@ from nnstudio.project import open_settings
 
 TARGET = "hailo8"
 FEW, MANY = 32, 320
+COLD_RUNS = 3  # every ratio rests on this one short run, which a busy host can slow by a third
 PARTS = ("peer", "edits", "scaling")
 
 
@@ -79,9 +80,12 @@ def main(model: Path, pictures: Path, parts: tuple[str, ...]) -> None:
     with TemporaryDirectory() as name:
         scratch = Path(name)
         few = make_pictures(sources, FEW, scratch / "few")
-        empty_the_cache(scratch)
-        cold = profile(model, few)
-        print(f"nnstudio, {FEW} pictures, empty cache: {cold}")
+        costs = []
+        for _ in range(COLD_RUNS):
+            empty_the_cache(scratch)
+            costs.append(profile(model, few))
+        cold = sorted(costs)[COLD_RUNS // 2]
+        print(f"nnstudio, {FEW} pictures, empty cache: {cold} (the median of {'; '.join(map(str, costs))})")
         if "edits" in parts:
             time_edits(model, few, cold)
         if "peer" in parts:

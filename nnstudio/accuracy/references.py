@@ -9,7 +9,7 @@ from nnstudio.accuracy.network import EXACT, Network, Values
 from nnstudio.graph.layer import Layer
 from nnstudio.progress import Progress
 
-_KEPT_BYTES = 384 << 20
+_KEPT_BYTES = 512 << 20
 _KEPT_SAMPLES = 32  # more samples share the room of this many, so memory stops growing
 _WORTH_MACS = 200  # for each value; with fewer, computing it again is about as quick as keeping it
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from nnstudio.formats.blocks import cache_blocks
 
+_LONG_ROW = 32
+
 
 def decibels(signal: Any, noise: Any) -> Any:
     """SQNR: infinite where there is no noise."""
@@ -158,7 +160,14 @@ def _summed(clean: np.ndarray, noisy: np.ndarray, local: np.ndarray) -> Score:
         signal = clean[:, block]
         error, own_error = noisy[:, block] - signal, local[:, block] - signal
         for row, pair in enumerate(((signal, signal), (error, error), (own_error, own_error), (signal, error))):
-            sums[row, block] = np.einsum("acb,acb->ac", *pair).sum(axis=0, dtype=float)
+            sums[row, block] = _row_dots(*pair).sum(axis=0, dtype=float)
         low[block], high[block] = signal.min(axis=(0, 2)), signal.max(axis=(0, 2))
         max_abs_error = max(max_abs_error, float(error.max()), float(-error.min()))
     return Score(sums, low, high, max_abs_error, clean.size)
+
+
+def _row_dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    # BLAS is three times as quick on long rows. In float64 it uses threads, whose number would change the sums.
+    if first.dtype == second.dtype == np.float32 and first.shape[-1] >= _LONG_ROW:
+        return np.vecdot(first, second)
+    return np.einsum("acb,acb->ac", first, second)
