@@ -69,7 +69,8 @@ class TargetSection(FormSection):
     def _fill_fold(self, fold: Fold, target: AnyTarget, fields: dict[str, FieldInfo]) -> None:
         if target is self._original:
             self._add_parameters(fold, target, fields)
-            self.show_values()
+            if self._built == self.source():  # the target may have changed while the dock was hidden
+                self.show_values()
 
     def _add_parameters(self, fold: Fold, target: AnyTarget, fields: dict[str, FieldInfo]) -> None:
         for key, field in fields.items():

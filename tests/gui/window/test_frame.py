@@ -3,6 +3,7 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtWidgets import QApplication
 
+from nnstudio.gui.setup.target import TargetSection
 from nnstudio.gui.shell import Shell
 from nnstudio.gui.style import current_theme, prefer_theme
 from tests.gui.window.clicks import click_in
@@ -100,3 +101,12 @@ def test_a_selection_is_exported_alone(opened, settle, answer_paths, tmp_path):
 def test_a_failure_in_a_handler_becomes_a_message(studio, qtbot):
     studio.shell.complain(KeyError("lost"))
     qtbot.waitUntil(lambda: "Internal error" in studio.messages.notice.text.text())
+
+
+def test_the_target_can_change_while_setup_is_hidden_and_half_filled(opened, settle):
+    opened.document.edit("Target", target="myriadx")
+    opened.docks.setup.hide()
+    opened.document.edit("Target", target="mx3")
+    settle(opened.document)
+    opened.docks.setup.show()
+    assert opened.setup.section(TargetSection).remark.text() == "MemryX MX3"
