@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import least_squares
 
 _EXPECTED_MISS = math.log(1.15)
 
@@ -31,6 +30,8 @@ def fit_constants(
 
     def residuals(point: np.ndarray) -> np.ndarray:
         return np.concatenate([np.array(log_ratios(constants(point))) / _EXPECTED_MISS, (point - centre) / widths])
+
+    from scipy.optimize import least_squares  # half a second, which the window's start should not pay
 
     bounds = -np.inf, np.log([prior.highest for prior in priors.values()])
     # A step of a few percent, since cycles are whole numbers and mappings change in jumps.
