@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import click
@@ -21,6 +22,7 @@ from benchmarks.processes import NNSTUDIO, cost_of
 from nnstudio.accuracy.cache import FOLDER_VARIABLE
 from nnstudio.units import format_time
 
+_PAUSE_RUNS = 7
 Models = Sequence[Path]
 FEW_NODES, MANY_NODES = 5_000, 50_000
 
@@ -75,11 +77,15 @@ def frames(models: Models) -> None:
 
 
 def pauses(models: Models) -> None:
-    found = in_window("simulate", named(models, "resnet50"))
-    found["open_s"] = found["settled_s"]
-    for job in ("open", "compile", "simulate"):
-        job_s, pause_s = found[f"{job}_s"], found[f"{job}_pause_s"]
-        print(f"ResNet-50, {job}: longest pause {format_time(pause_s)} in {format_time(job_s)}: {pause_s / job_s:.0%}")
+    runs = [in_window("simulate", named(models, "resnet50")) for _ in range(_PAUSE_RUNS)]
+    for job in ("open", "compile", "edit", "search", "simulate"):
+        jobs_s = [found["settled_s" if job == "open" else f"{job}_s"] for found in runs]
+        pauses_s = [found[f"{job}_pause_s"] for found in runs]
+        shares = [pause_s / job_s for pause_s, job_s in zip(pauses_s, jobs_s, strict=True)]
+        print(
+            f"ResNet-50, {job}, in {format_time(median(jobs_s))}: longest pause {format_time(median(pauses_s))}, "
+            f"{median(shares):.0%} (at worst {format_time(max(pauses_s))}, {max(shares):.0%})"
+        )
 
 
 def starting(models: Models) -> None:
@@ -94,8 +100,8 @@ def starting(models: Models) -> None:
 
 def cropping(models: Models) -> None:
     found = in_window("crop", named(models, "yolov8s"))
-    median, slowest = format_time(found["refresh_s"]), format_time(found["slow_refresh_s"])
-    print(f"YOLOv8s, from a crop to the new estimate: median {median}, slowest {slowest}")
+    usual, slowest = format_time(found["refresh_s"]), format_time(found["slow_refresh_s"])
+    print(f"YOLOv8s, from a crop to the new estimate: median {usual}, slowest {slowest}")
 
 
 PARTS: dict[str, Callable[[Models], None]] = {

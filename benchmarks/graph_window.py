@@ -112,7 +112,9 @@ def open_model(studio: "Studio", model: Path) -> Figures:
 def simulate(studio: "Studio") -> Figures:
     figures = {}
     for name, act in (
-        ("compile", lambda: studio.document.edit("Chips", chips=8)),
+        ("compile", studio.document.compile),
+        ("edit", lambda: studio.document.edit("Chips", chips=8)),
+        ("search", lambda: studio.document.edit("Effort", effort="hard")),
         ("simulate", studio.document.simulate),
     ):
         QTimer.singleShot(0, act)

@@ -1,6 +1,8 @@
 """Everything that a user chooses. A run depends on nothing else but the files named here."""
 
 from collections.abc import Callable
+from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -136,7 +138,14 @@ class Settings(Frozen):
         return validated(Settings, {**dict(self), **changes}, "Settings")
 
     def differs(self, other: "Settings", fields: frozenset[str]) -> bool:
-        return self is not other and any(getattr(self, name) != getattr(other, name) for name in fields)
+        values_of = _getter(fields)
+        return self is not other and values_of(self) != values_of(other)
+
+
+@cache
+def _getter(fields: frozenset[str]) -> Callable[[Settings], object]:
+    """The window asks what differs hundreds of times after each edit."""
+    return attrgetter(*fields)
 
 
 GRAPH_FIELDS = frozenset({"models", "shapes", "fixed_inputs", "channel_axes"})

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ from nnstudio.progress import Progress
 
 T = TypeVar("T")
 Post = Callable[[Callable[[], None]], None]  # hands a call from any thread to the owner's
+_END = object()
 
 
 @dataclass(eq=False)
@@ -60,8 +61,21 @@ class Jobs:
 
             self._post(call)
 
+        def let_views_answer() -> None:
+            """Beside a busy thread they would take twice as long."""
+            answered = threading.Event()
+            self._post(answered.set)
+            with job.progress.interruptible(answered.set):
+                answered.wait()
+            job.progress.check()
+
+        def publish(value: object) -> None:
+            deliver(on_partial, value, is_last=False)
+            let_views_answer()
+
         def run() -> None:
             try:
+                let_views_answer()
                 deliver(on_done, work(job.progress), is_last=True)
             except Cancelled:
                 deliver(None, None, is_last=True)
@@ -74,7 +88,7 @@ class Jobs:
             if not goes_first and (first := self._first):
                 first.join()
 
-        job.progress = Progress(note, lambda value: deliver(on_partial, value, is_last=False))
+        job.progress = Progress(note, publish)
         self._threads = [each for each in self._threads if each.is_alive()]
         self._threads.append(threading.Thread(target=run, name=f"nnstudio {channel}", daemon=True))
         self._threads[-1].start()
@@ -82,19 +96,25 @@ class Jobs:
             self._first = self._threads[-1]
         self.changed.emit()
 
-    def later(self, channel: str, call: Callable[[], object]) -> None:
-        """A background job for the owner's own thread, which lets a view spread its work between paints."""
+    def in_turns(self, channel: str, steps: Iterator[None]) -> None:
+        """A background job for the owner's own thread, which gets on with other things wherever `steps` yields."""
         self._drop(channel)
         job = self._by_channel[channel] = _Job(is_background=True)
         job.progress = Progress()
 
-        def run() -> None:
-            if self._by_channel.get(channel) is job:
-                del self._by_channel[channel]
-                call()
-                self.changed.emit()
+        def take_turn() -> None:
+            if self._by_channel.get(channel) is not job:
+                return
+            has_more = False
+            try:
+                has_more = next(steps, _END) is not _END
+            finally:
+                if has_more:
+                    self._post(take_turn)
+                elif self._by_channel.get(channel) is job:
+                    self.cancel(channel)
 
-        self._post(run)
+        self._post(take_turn)
 
     @property
     def status(self) -> tuple[str, float] | None:

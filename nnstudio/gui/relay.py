@@ -11,19 +11,22 @@ from PySide6.QtCore import QCoreApplication, QObject, Qt, QTimer, Signal, Slot
 from nnstudio.document.document import Document
 
 _GIL_SLICE_S = 0.0002  # a paint gives up the GIL many times, and waits this long each time a job is running
+_PASSES_BETWEEN_CALLS = 4  # a call leads to a layout, that to a paint, and a plot paints again once its axes fit
 _COLLECT_EVERY_MS = 125
 _YOUNG_OBJECTS, _ROUNDS_PER_GENERATION = 2000, 10
 
 
 class _Relay(QObject):
+    """Makes one call at a time, and lets input and paints through after each."""
+
     posted = Signal(object)
 
     def __init__(self) -> None:
         super().__init__(QCoreApplication.instance())
         self._calls: deque[Callable[[], None]] = deque()
-        # One call for each turn of the event loop, so that input and paints come in between.
-        self._turn = QTimer(self, singleShot=True, interval=0)
-        self._turn.timeout.connect(self._call_next)
+        self._passes_left = 0  # of the event loop, before the next call
+        self._each_pass = QTimer(self, interval=0)
+        self._each_pass.timeout.connect(self._count_pass)
         self.posted.connect(self._queue, Qt.ConnectionType.QueuedConnection)
         sys.setswitchinterval(_GIL_SLICE_S)
         # Python collects garbage on whichever thread allocates, and a widget freed on a worker crashes Qt.
@@ -35,14 +38,22 @@ class _Relay(QObject):
     @Slot(object)
     def _queue(self, function: Callable[[], None]) -> None:
         self._calls.append(function)
-        if not self._turn.isActive():
-            self._turn.start()
+        if len(self._calls) == 1:
+            self._wait()
+
+    def _wait(self) -> None:
+        self._passes_left = _PASSES_BETWEEN_CALLS
+        self._each_pass.start()
 
     @Slot()
-    def _call_next(self) -> None:
+    def _count_pass(self) -> None:
+        self._passes_left -= 1
+        if self._passes_left:
+            return
+        self._each_pass.stop()
         function = self._calls.popleft()
         if self._calls:
-            self._turn.start()
+            self._wait()
         function()
 
     @Slot()

@@ -16,6 +16,7 @@ from PySide6.QtWidgets import QMainWindow
 from nnstudio.errors import as_user_error
 from nnstudio.gui.style import apply_preferred_theme
 from nnstudio.gui.widgets import label
+from nnstudio.progress import Progress
 
 if TYPE_CHECKING:
     from nnstudio.gui.window.studio import Studio
@@ -34,6 +35,13 @@ def _warm_up() -> None:
 
     Settings.model_rebuild()
     load_target(Settings.model_fields["target"].default)
+
+
+def _load_other_targets(progress: Progress) -> None:
+    from nnstudio.targets.catalog import load_target, target_names
+
+    for name in progress.each("Loading targets", target_names()):
+        load_target(name)
 
 
 class Shell(QMainWindow):
@@ -72,6 +80,7 @@ class Shell(QMainWindow):
                 studio = self.fill()
                 gc.freeze()  # all this lives as long as the window, and each full collection would walk it again
                 then(studio)
+                studio.document.jobs.start("warm up", _load_other_targets, lambda _: None, background=True)
 
         QTimer.singleShot(_POLL_MS, self, poll)
 

@@ -8,14 +8,14 @@ from PySide6.QtCore import (
     QAbstractTableModel,
     QItemSelection,
     QItemSelectionModel,
-    QLocale,
     QModelIndex,
     QPersistentModelIndex,
+    QRect,
     Qt,
     Signal,
 )
-from PySide6.QtGui import QKeyEvent, QKeySequence, QResizeEvent
-from PySide6.QtWidgets import QApplication, QLineEdit, QStyledItemDelegate, QTableView
+from PySide6.QtGui import QKeyEvent, QKeySequence, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QApplication, QLineEdit, QTableView
 
 from nnstudio.document.document import Document
 from nnstudio.gui.widgets import plain_tooltip
@@ -25,8 +25,10 @@ from nnstudio.report.table import Column, Row, Table, as_cell
 _Index = QModelIndex | QPersistentModelIndex
 _Role = Qt.ItemDataRole
 _NO_PARENT = QModelIndex()
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _MEASURED_ROWS, _MEASURED_TEXTS = 60, 4
-_CELL_PADDING_PX = 18
+_CELL_PADDING_PX, _TEXT_INSET_PX = 18, 7
 _TEXT_WIDTH_PX = 170
 
 
@@ -37,12 +39,12 @@ class _Rows(QAbstractTableModel):
         super().__init__()
         self.columns: list[Column] = []
         self.rows: list[Row] = []
-        self.is_numeric: list[bool] = []
+        self.alignments: list[Qt.AlignmentFlag] = []
 
     def arrange(self, table: Table, words: list[str], sort_column: int, descending: bool) -> None:
         self.beginResetModel()
         self.columns = table.shown_columns
-        self.is_numeric = [table.is_numeric(column) for column in self.columns]
+        self.alignments = [_RIGHT if table.is_numeric(column) else _LEFT for column in self.columns]
         self.rows = [row for row in table.rows if not words or self._matches(row, words)]
         if 0 <= sort_column < len(self.columns):
             key = self.columns[sort_column].key
@@ -61,8 +63,6 @@ class _Rows(QAbstractTableModel):
         return 0 if parent.isValid() else len(self.columns)
 
     def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
-        if role == _Role.TextAlignmentRole:
-            return self._alignment(index.column())
         if role == _Role.DisplayRole:
             return self.columns[index.column()].text(self.rows[index.row()])
         return plain_tooltip(self.data(index)) if role == _Role.ToolTipRole else None
@@ -71,14 +71,10 @@ class _Rows(QAbstractTableModel):
         if orientation != Qt.Orientation.Horizontal or section >= len(self.columns):
             return None
         if role == _Role.TextAlignmentRole:
-            return self._alignment(section)
+            return self.alignments[section]
         if role == _Role.DisplayRole:
             return self.columns[section].title
         return plain_tooltip(self.columns[section].help) if role == _Role.ToolTipRole else None
-
-    def _alignment(self, column: int) -> Qt.AlignmentFlag:
-        side = Qt.AlignmentFlag.AlignRight if self.is_numeric[column] else Qt.AlignmentFlag.AlignLeft
-        return side | Qt.AlignmentFlag.AlignVCenter
 
 
 def _is_known(value: Any) -> bool:
@@ -89,13 +85,6 @@ def _by(key: str) -> Callable[[Row], tuple[bool, Any]]:
     return lambda row: (True, row[key].casefold()) if isinstance(row[key], str) else (False, row[key])
 
 
-class _Padded(QStyledItemDelegate):
-    """Keeps a number, which stands to the right, clear of the text in the next column."""
-
-    def displayText(self, value: Any, locale: QLocale | QLocale.Language) -> str:
-        return f" {value} "
-
-
 class TableView(QTableView):
     row_chosen = Signal(object)  # by the user, with the table's Row
 
@@ -104,17 +93,15 @@ class TableView(QTableView):
         self._document = document
         self._table = Table("", (), ())
         self._model = _Rows()
+        self._text_widths_px: list[int] = []  # of each column's longest text
         self._is_syncing = False
         self.filter_box = QLineEdit(placeholderText="Filter rows", clearButtonEnabled=True)
         self.filter_box.setFixedWidth(140)
         self.filter_box.setAccessibleName("Filter rows")
         self.filter_box.textChanged.connect(self._rearrange)
         self.setModel(self._model)
-        self.setItemDelegate(_Padded(self))
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
-        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.setAlternatingRowColors(True)
         self.setShowGrid(False)
         self.setWordWrap(False)
         self.setTabKeyNavigation(False)
@@ -142,7 +129,8 @@ class TableView(QTableView):
     def show_table(self, table: Table) -> None:
         """Keeps the order and the filter while the columns stay the same, and the widths while the row count does."""
         is_alike = [each.key for each in table.shown_columns] == [each.key for each in self._model.columns]
-        has_as_many_rows, self._table = len(self._table.rows) == len(table.rows), table
+        has_as_many_rows = len(self._table.rows) == len(table.rows)
+        self._table, self._text_widths_px = table, self._measure(table)
         if not is_alike:
             self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self._rearrange()
@@ -181,6 +169,29 @@ class TableView(QTableView):
         lines += [[_copied(column, row) for column in columns] for row in self.selected_rows or self.shown_rows]
         QApplication.clipboard().setText("".join("\t".join(line) + "\n" for line in lines))
 
+    def paintEvent(self, event: QPaintEvent) -> None:
+        """Qt's own asks Python for seven roles of each cell, and takes five times as long."""
+        area, palette, height = event.rect(), self.palette(), self.verticalHeader().defaultSectionSize()
+        model, is_selected = self._model, self.selectionModel().isRowSelected
+        top_place = max(0, self.rowAt(area.top()))
+        places = range(top_place, min(len(model.rows), top_place + area.height() // height + 2))
+        tops = [self.rowViewportPosition(place) for place in places]
+        with QPainter(self.viewport()) as painter:
+            for place, top in zip(places, tops, strict=True):
+                if (is_marked := is_selected(place)) or place % 2:
+                    fill = palette.highlight() if is_marked else palette.alternateBase()
+                    painter.fillRect(area.left(), top, area.width(), height, fill)
+            painter.setPen(palette.text().color())
+            elide = painter.fontMetrics().elidedText
+            for index, (column, alignment) in enumerate(zip(model.columns, model.alignments, strict=True)):
+                left = self.columnViewportPosition(index) + _TEXT_INSET_PX
+                room = self.columnWidth(index) - 2 * _TEXT_INSET_PX
+                if left > area.right() or left + room < area.left():
+                    continue
+                for place, top in zip(places, tops, strict=True):
+                    text = elide(" ".join(column.text(model.rows[place]).split()), Qt.TextElideMode.ElideMiddle, room)
+                    painter.drawText(QRect(left, top, room, height), alignment, text)
+
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         if event.size().width() != event.oldSize().width():
@@ -199,16 +210,18 @@ class TableView(QTableView):
         if words or header.sortIndicatorSection() >= 0:
             self.scrollToTop()
 
+    def _measure(self, table: Table) -> list[int]:
+        """From a spread of rows."""
+        rows, widths_px = table.rows[:: max(1, len(table.rows) // _MEASURED_ROWS)], []
+        for column in table.shown_columns:
+            longest = heapq.nlargest(_MEASURED_TEXTS, sorted({column.text(row) for row in rows}), key=len)
+            widths_px.append(max(map(self.fontMetrics().horizontalAdvance, longest), default=0))
+        return widths_px
+
     def _fit_columns(self, may_shrink: bool) -> None:
-        """Measures a spread of rows. Columns of long text share whatever room is left."""
-        rows, width_of = self._table.rows, self.fontMetrics().horizontalAdvance
-        measured = rows[:: max(1, len(rows) // _MEASURED_ROWS)]
-        widths, wanted_px = [], []
-        for index, column in enumerate(self._model.columns):
-            longest = heapq.nlargest(
-                _MEASURED_TEXTS, {column.text(row) for row in measured}, key=lambda text: (len(text), text)
-            )
-            text_px = max(map(width_of, longest), default=0)
+        """Columns of long text share whatever room is left."""
+        widths, wanted_px, width_of = [], [], self.fontMetrics().horizontalAdvance
+        for index, (column, text_px) in enumerate(zip(self._table.shown_columns, self._text_widths_px, strict=True)):
             wanted_px.append(max(0, text_px - _TEXT_WIDTH_PX))
             needed_px = max(min(text_px, _TEXT_WIDTH_PX), width_of(column.title)) + _CELL_PADDING_PX
             widths.append(needed_px if may_shrink else max(needed_px, self.columnWidth(index)))

@@ -45,9 +45,15 @@ def target_path(name: str) -> Path:
     return resource_path("targets", f"{name}.toml")
 
 
+def describe_target(name: str) -> tuple[Description, str | None]:
+    """What its file says, unchecked against its family, and the digest of the facts that were validated."""
+    path = target_path(name)
+    return _read_description(path) if is_target_file(name) else (_bundled(name), None)
+
+
 def load_target(name: str, overrides: Mapping[str, Any] | None = None) -> AnyTarget:
     path = target_path(name)
-    description, digest = _read_description(path) if is_target_file(name) else (_bundled(name), None)
+    description, digest = describe_target(name)
     if description.family not in _FAMILIES:
         raise InputError(
             f"{path.name}: there is no family '{description.family}'. {suggest(description.family, _FAMILIES)}"

@@ -63,3 +63,12 @@ def test_copied_rows_paste_as_cells_and_never_as_formulas(qtbot, qapp, view):
 def test_tooltips_are_not_markup(view):
     assert "&lt;b&gt;bold" in view.model().index(2, 0).data(Qt.ToolTipRole)
     assert "&lt;in all&gt;" in view.model().headerData(1, Qt.Horizontal, Qt.ToolTipRole)
+
+
+def test_each_row_is_painted_with_its_text_and_a_selected_one_on_the_highlight(qtbot, view):
+    click_row(qtbot, view, 2)
+    picture, highlight = view.viewport().grab().toImage(), view.palette().highlight().color()
+    cells = [view.visualRect(view.model().index(row, 0)) for row in range(len(SIZES))]
+    assert [picture.pixelColor(cell.topLeft()) == highlight for cell in cells] == [False, False, True, False, False]
+    for cell in cells:
+        assert len({picture.pixel(x, cell.center().y()) for x in range(cell.left(), cell.right())}) > 1

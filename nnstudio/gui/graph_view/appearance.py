@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -46,6 +46,10 @@ class Appearance:
         self._colours: dict[int, str] = {}
         self._regions: dict[int, tuple[str, ...]] = {}
         self._faint_wires: dict[int, bool] = {}
+
+    def set_summaries(self, summaries: tuple[Overlay, ...]) -> None:
+        self.marks = replace(self.marks, summaries=summaries)
+        self._looks.clear()
 
     @cached_property
     def category_colours(self) -> dict[str, str]:

@@ -19,7 +19,8 @@ from nnstudio.gui.widgets import Choice, ElidedLabel, column, label, row
 from nnstudio.pipeline.steps import add_sensitivity
 
 _DIRECTION = "direction"
-_ESTIMATED_COLOURINGS = ("operator", "device", "MACs", "latency")
+_MODEL_COLOURINGS = ("operator", "MACs")
+_ESTIMATED_COLOURINGS = (*_MODEL_COLOURINGS, "device", "latency")
 
 
 class GraphPane(QWidget):
@@ -36,6 +37,8 @@ class GraphPane(QWidget):
         self.hint = ElidedLabel(role="warning")
         self.overlay, self.marks = Overlay(""), Marks()
         self._painted: object = None
+        self._coloured: object = None  # what `_wanted_overlay` was made from
+        self._wanted_overlay: Overlay | None = None
         self._is_selecting = self._is_tracing = False
         self.crop_actions = [
             self._action("Start here", "S", "ray-start-arrow", partial(cropping.start_at, document)),
@@ -106,7 +109,9 @@ class GraphPane(QWidget):
         if self._painted == (painted := (graph, plan, run, colouring, self.drawing.shows_layers)):
             return
         self._painted = painted
-        overlay = overlay_for(colouring, graph, plan, run)
+        if self._coloured != (coloured := (graph, colouring) if colouring in _MODEL_COLOURINGS else painted):
+            self._coloured, self._wanted_overlay = coloured, overlay_for(colouring, graph, plan, run)
+        overlay = self._wanted_overlay
         self.hint.setText("" if overlay or colouring in _ESTIMATED_COLOURINGS else "Not simulated")
         overlay, marks = overlay or Overlay(""), marks_for(plan, run, self.drawing.shows_layers)
         if overlay != self.overlay:

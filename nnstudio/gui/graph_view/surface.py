@@ -1,6 +1,7 @@
 """The widget that shows a layout, and all that the window can tell it. Mouse and keys are in `canvas`."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 from PySide6.QtCore import QPoint, QPointF, QRectF, QSizeF, Qt, Signal
@@ -12,7 +13,7 @@ from nnstudio.graph.drawing.parts import NO_BOX, Role
 from nnstudio.gui.graph_view.appearance import Appearance
 from nnstudio.gui.graph_view.camera import Camera
 from nnstudio.gui.graph_view.colours import mix
-from nnstudio.gui.graph_view.geometry import handle_of, rect_of, wire_start
+from nnstudio.gui.graph_view.geometry import boxes_in, handle_of, rect_of, wire_start
 from nnstudio.gui.graph_view.legend import Legend
 from nnstudio.gui.graph_view.minimap import Minimap
 from nnstudio.gui.graph_view.overlay import Marks, Overlay
@@ -80,8 +81,11 @@ class GraphSurface(QWidget):
         self._restyle()
 
     def set_marks(self, marks: Marks) -> None:
-        self._marks = marks
-        self._restyle()
+        earlier, self._marks = self._marks, marks
+        if self._appearance and replace(earlier, summaries=marks.summaries) == marks:
+            self._show_summaries(self._appearance)
+        else:
+            self._restyle()
 
     def set_highlight(self, node_ids: Iterable[str] | None) -> None:
         self._highlight = None if node_ids is None else frozenset(node_ids)
@@ -187,6 +191,14 @@ class GraphSurface(QWidget):
         )
         self._minimap = None
         self.update()
+
+    def _show_summaries(self, appearance: Appearance) -> None:
+        """They change with every estimate, and only closed groups show them."""
+        layout = appearance.layout
+        appearance.set_summaries(self._marks.summaries)
+        in_view = boxes_in(layout, layout.solids, self._camera.in_view).tolist()
+        if any(layout.diagram.boxes[solid].role is Role.GROUP for solid in in_view):
+            self.update()
 
     def _moved(self) -> None:
         self._is_first_view = False

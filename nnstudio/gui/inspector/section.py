@@ -1,6 +1,6 @@
 """A dock as a column of sections that fold, each following the document while it is seen."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from PySide6.QtCore import QSize, Qt
@@ -131,14 +131,14 @@ class SectionStack(QScrollArea):
         self._waiting = list(self.sections)
         for section in self.sections:
             section.hide()
-        self._jobs.later(type(self).__name__, self._admit_next)
+        self._jobs.in_turns(type(self).__name__, self._admit())
 
-    def _admit_next(self) -> None:
-        section = self._waiting.pop(0)
-        if self.isVisible():
-            section.follow()
-        if self._waiting:
-            self._jobs.later(type(self).__name__, self._admit_next)
+    def _admit(self) -> Iterator[None]:
+        while self._waiting:
+            section = self._waiting.pop(0)
+            if self.isVisible():
+                section.follow()
+                yield
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)

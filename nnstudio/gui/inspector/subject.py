@@ -62,7 +62,8 @@ class SubjectSection(Section):
         if (subject := subject_of(self.document)) is None:
             return None
         self.subject = subject
-        return (subject, self.results()) if self.applies() else None
+        # What is said of the whole model does not depend on the plan, which many edits make again.
+        return (subject.graph if subject.is_model else subject, self.results()) if self.applies() else None
 
     def tensor_row(self, name: str) -> QLayout:
         shape = format_shape(self.subject.graph.tensors[name].dims)

@@ -59,7 +59,9 @@ class Plot(pg.PlotWidget):
 
     def label_axes(self, bottom: str = "", left: str = "") -> None:
         for side, text in (("bottom", bottom), ("left", left)):
-            self.plotItem.getAxis(side).setLabel(html.escape(text), color=self.theme.muted)
+            axis, markup = self.plotItem.getAxis(side), html.escape(text)
+            if (axis.labelText, axis.labelStyle.get("color")) != (markup, self.theme.muted):
+                axis.setLabel(markup, color=self.theme.muted)
 
     def details_at(self, x: float, y: float) -> str:
         """Plain text about what lies at a point of the data."""

@@ -1,6 +1,8 @@
 """One bar for each layer and transfer, stacked by what the time is spent on."""
 
 import math
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
@@ -19,10 +21,19 @@ class LatencyPlot(StepPlot):
     def __init__(self, theme: Theme = LIGHT) -> None:
         super().__init__(theme)
         self._heights = np.zeros(0)
-        self.names: list[pg.TextItem] = []  # the tallest bar's first
+        # Items are kept from one drawing to the next, since adding one to a plot takes a millisecond.
+        self._stacks: list[pg.BarGraphItem] = []  # one for each part
+        self._labels = [pg.TextItem() for _ in range(_MOST_NAMES)]
+        self.names: list[pg.TextItem] = []  # the labels in use, the tallest bar's first
         self._band = pg.BarGraphItem(x=[], height=[], width=1)
         self._band.setZValue(-1)
         self._pointers = pg.ScatterPlotItem(symbol="t", size=9, pen=None)
+        for item in (self._band, self._pointers, *self._labels):
+            self.plotItem.addItem(item, ignoreBounds=True)
+        self._pointers.setZValue(2)
+        for name in self._labels:
+            name.textItem.document().setDocumentMargin(1)
+            name.setZValue(1)
         self.plotItem.showGrid(y=True, alpha=0.35)
         self.plotItem.getAxis("left").setStyle(maxTickLevel=0)
         self.plotItem.getAxis("bottom").setStyle(maxTickLevel=0)
@@ -34,18 +45,17 @@ class LatencyPlot(StepPlot):
         unit_s, symbol = time_unit(max((step.time_s for step in self.steps), default=0))
         places, tops = np.arange(1, count + 1), np.zeros(count)
         width = 0.8 if count <= _MOST_BARS_WITH_GAPS else 1.0
+        stacks = []
         for part, colour in self.colours.items():
             heights = np.array([(step.parts_s or {}).get(part, 0.0) for step in self.steps]) / unit_s
             if (has := heights > 0).any():
-                bars = {"x": places[has], "y0": tops[has], "height": heights[has], "width": width}
-                self.plotItem.addItem(pg.BarGraphItem(**bars, brush=colour, pen=pg.mkPen(None)))
+                stacks.append({"x": places[has], "y0": tops[has], "height": heights[has], "brush": colour})
             tops = tops + heights
+        self._show_stacks(stacks, width)
         self._heights = tops
         unknown = [at + 1 for at, step in enumerate(self.steps) if step.parts_s is None]
         self.mark_unknown(unknown, [self._ceiling(tops) / 2] * len(unknown))
         self._name_tallest()
-        self.plotItem.addItem(self._band)
-        self.plotItem.addItem(self._pointers)
         self.draw_selection()
         self.label_axes("Layers and transfers, in the network's order", f"Time per frame ({symbol})")
         self.view_box.setLimits(xMin=0.3, xMax=count + 0.7, minXRange=min(6, count))
@@ -67,17 +77,24 @@ class LatencyPlot(StepPlot):
     def step_at(self, x: float, y: float) -> Step | None:
         return self.steps[round(x) - 1] if 1 <= round(x) <= len(self.steps) else None
 
+    def _show_stacks(self, stacks: list[dict[str, Any]], width: float) -> None:
+        for _ in range(len(stacks) - len(self._stacks)):
+            self._stacks.append(pg.BarGraphItem(x=[], height=[], width=width, pen=pg.mkPen(None)))
+            self.plotItem.addItem(self._stacks[-1], ignoreBounds=True)
+        for item, bars in zip_longest(self._stacks, stacks):
+            item.setVisible(bars is not None)
+            if bars:
+                item.setOpts(**bars, width=width)
+
     def _name_tallest(self) -> None:
-        self.names = []
-        for at in np.argsort(-self._heights, kind="stable")[:_MOST_NAMES]:
-            if self._heights[at]:
-                text = self.steps[at].name
-                text = text if len(text) <= _LONGEST_NAME else f"…{text[-_LONGEST_NAME:]}"
-                name = pg.TextItem(text, self.theme.text)
-                name.textItem.document().setDocumentMargin(1)
-                name.setPos(at + 1, self._heights[at])
-                self.plotItem.addItem(name, ignoreBounds=True)
-                self.names.append(name)
+        tallest = [at for at in np.argsort(-self._heights, kind="stable")[:_MOST_NAMES] if self._heights[at]]
+        self.names = self._labels[: len(tallest)]
+        for name in self._labels[len(tallest) :]:
+            name.hide()
+        for name, at in zip(self.names, tallest, strict=True):
+            text = self.steps[at].name
+            name.setText(text if len(text) <= _LONGEST_NAME else f"…{text[-_LONGEST_NAME:]}", self.theme.text)
+            name.setPos(at + 1, self._heights[at])
 
     def _show_names_that_fit(self) -> None:
         """Each is centred on its bar, or ends or starts there, wherever it covers no bar and no earlier name."""

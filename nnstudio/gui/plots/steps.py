@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QLabel
 
@@ -80,6 +81,9 @@ class StepPlot(Plot):
         self.selected: list[int] = []
         self.colours: dict[str, str] = {}
         self.key = QLabel(textFormat=Qt.TextFormat.RichText, wordWrap=True, indent=4)
+        self._crosses = pg.ScatterPlotItem(symbol="x", size=11, pen=None)
+        self._crosses.setZValue(1)
+        self.plotItem.addItem(self._crosses)
         self.view_box.setMouseEnabled(x=True, y=False)
         self.view_box.disableAutoRange()
         self.clicked.connect(self._choose)
@@ -94,7 +98,6 @@ class StepPlot(Plot):
         if any(step.parts_s is None for step in steps):
             entries.append(("✕", self.theme.bad, f"{UNKNOWN} cost"))
         self.key.setText("&nbsp;&nbsp; ".join(self._entry(*each) for each in entries))
-        self.plotItem.clear()
         self.draw_steps()
 
     def show_selection(self, layers: Collection[str]) -> None:
@@ -115,8 +118,8 @@ class StepPlot(Plot):
         return step.details if (step := self.step_at(x, y)) else ""
 
     def mark_unknown(self, xs: Sequence[float], ys: Sequence[float]) -> None:
-        if xs:
-            self.plotItem.plot(xs, ys, pen=None, symbol="x", symbolPen=None, symbolBrush=self.theme.bad, symbolSize=11)
+        if xs or self._crosses.data.size:
+            self._crosses.setData(xs, ys, brush=self.theme.bad)
 
     def _choose(self, x: float, y: float) -> None:
         self.layer_chosen.emit(step.layer if (step := self.step_at(x, y)) else "")

@@ -25,6 +25,8 @@ class TimelinePlot(StepPlot):
         self.plotItem.getAxis("bottom").setStyle(maxTickLevel=0)
 
     def draw_steps(self) -> None:
+        self.plotItem.clear()
+        self.plotItem.addItem(self._crosses)
         self.lanes = sorted(dict.fromkeys(step.lane for step in self.steps), key=lambda lane: lane == TRANSFERS)
         end_s = max((step.start_s + step.time_s for step in self.steps), default=0)
         self._unit_s, symbol = time_unit(end_s)

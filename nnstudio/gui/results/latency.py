@@ -1,5 +1,6 @@
 """Where a frame's time goes: bars or a timeline, beside the table of layers."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from nnstudio.document.document import Document
 from nnstudio.gui.panel import Panel, side_by_side
 from nnstudio.gui.plots.base import caption_of, save_slide
 from nnstudio.gui.plots.latency import LatencyPlot
-from nnstudio.gui.plots.steps import StepPlot, steps_of
+from nnstudio.gui.plots.steps import Step, StepPlot, steps_of
 from nnstudio.gui.plots.timeline import TimelinePlot
 from nnstudio.gui.style import current_theme
 from nnstudio.gui.table_view import TableView
@@ -60,12 +61,19 @@ class LatencyPanel(Panel):
             self.view_choice.show_value(self.bars)
         self.network_row.setText(network_line(run))
         self.summary.setText(f"{run.timing.limit.message} (Estimated, {run.error_label}. Findings has remedies.)")
+        self.document.jobs.in_turns(self.title, self._draw(run))
+
+    def _draw(self, run: Run) -> Iterator[None]:
+        """This follows every edit, and all at once it would make the window pause."""
         table = layers_table(run)
+        yield
         keys = _FIRST_COLUMNS if has_one_clock(run) else _FIRST_COLUMNS_OF_SEVERAL_CLOCKS
         first = [each for key in keys for each in table.columns if each.key == key]
         self.table_view.show_table(replace(table, columns=list(dict.fromkeys((*first, *table.columns)))))
-        # On a turn of its own, since table and plot together would make the window pause.
-        self.document.jobs.later(self.title, lambda: self._switch(self.view_choice.value))
+        yield
+        steps = steps_of(run.timing)
+        yield
+        self._show_steps(self.view_choice.value, steps)
 
     def show_selection(self) -> None:
         self.view_choice.value.show_selection(self.document.selected_layers)
@@ -79,11 +87,15 @@ class LatencyPanel(Panel):
             save_latency_picture(run, path, as_timeline=self.view_choice.value is self.timeline)
 
     def _switch(self, plot: StepPlot) -> None:
-        self._charts.setCurrentIndex(self.view_choice.currentIndex())
         if run := self.document.run:
+            self._show_steps(plot, steps_of(run.timing))
+
+    def _show_steps(self, plot: StepPlot, steps: list[Step]) -> None:
+        self._charts.setCurrentIndex(self.view_choice.currentIndex())
+        if plot.theme != current_theme():
             plot.set_theme(current_theme())
-            plot.show_steps(steps_of(run.timing))
-            plot.show_selection(self.document.selected_layers)
+        plot.show_steps(steps)
+        plot.show_selection(self.document.selected_layers)
 
 
 def save_latency_picture(run: Run, path: Path, as_timeline: bool = False) -> None:

@@ -35,7 +35,9 @@ class CropSection(FormSection):
     def source(self) -> object:
         if self.document.settings is None:
             return None
-        return self.settings.inputs, self.settings.outputs, self._partition(), self._in_software()
+        parts = self._partition()  # every compile makes a new one, mostly with the same cut
+        cut = parts and (parts.graph, parts.starts, parts.ends, parts.host_ids, self.settings.autocrop)
+        return self.settings.inputs, self.settings.outputs, cut, self._in_software()
 
     def build(self) -> None:
         parts = self._partition()

@@ -1,5 +1,6 @@
 """The batch, and a form made from the parameter model of whichever target is chosen."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, Literal, get_args, get_origin
 
@@ -14,7 +15,7 @@ from nnstudio.gui.setup.form import FormSection, TextField, message_label, show_
 from nnstudio.gui.widgets import button, plain_tooltip, restyle, row
 from nnstudio.report.descriptions import parameter_text
 from nnstudio.targets.base import AnyTarget
-from nnstudio.targets.catalog import load_target
+from nnstudio.targets.catalog import describe_target, load_target
 from nnstudio.targets.parameters import origin_of
 
 _GROUPS = (("published", "Published figures"), ("assumed", "Assumed figures"), ("fitted", "Fitted constants"))
@@ -23,12 +24,13 @@ _EDITOR_PX = 92
 
 class TargetSection(FormSection):
     title = "Target"
+    _shown_parameters: object = None  # those that `_values` were worked out from
 
     def source(self) -> object:
         if self.document.settings is None:
             return None
         try:  # its description changes when the target's file was edited
-            return self.settings.target, load_target(self.settings.target).description
+            return self.settings.target, describe_target(self.settings.target)
         except NNStudioError as error:
             return self.settings.target, str(error)
 
@@ -49,16 +51,24 @@ class TargetSection(FormSection):
         reset = button("Reset all", partial(self.document.edit, "Reset parameters", parameters={}))
         self.on_change(lambda: reset.setVisible(bool(self.settings.parameters)))
         self.add(self._error)
+        folds = []
         for origin, title in _GROUPS:
             if fields := _fields(target, origin):
                 self.add(fold := Fold(title, is_open=False, is_minor=True))
                 self.on_change(partial(self._count_changed, fold, list(fields)))
-                # Closed folds hold most of the rows, and filling them all now would make the window pause.
-                self.document.jobs.later(title, partial(self._fill_fold, fold, target, fields))
-        self.add(_assumptions(target), row(reset, None))
+                folds.append((fold, fields))
+        self.add(assumptions := Fold("Assumptions and error", is_open=False, is_minor=True), row(reset, None))
+        self.document.jobs.in_turns(self.title, self._fill(target, folds, assumptions))
+
+    def clear(self) -> None:
+        super().clear()
+        self._shown_parameters = None
+        if self.document.jobs.is_running(self.title):
+            self.document.jobs.cancel(self.title)
 
     def show_values(self) -> None:
-        if self._original:
+        if self._original and self._shown_parameters != self.settings.parameters:
+            self._shown_parameters = self.settings.parameters
             try:
                 self._values, problem = dict(load_target(self.settings.target, self.settings.parameters).parameters), ""
             except NNStudioError as error:
@@ -66,11 +76,14 @@ class TargetSection(FormSection):
             show_message(self._error, problem)
         super().show_values()
 
-    def _fill_fold(self, fold: Fold, target: AnyTarget, fields: dict[str, FieldInfo]) -> None:
-        if target is self._original:
+    def _fill(self, target: AnyTarget, folds: list[tuple[Fold, dict[str, FieldInfo]]], last: Fold) -> Iterator[None]:
+        """Closed folds hold most of the rows, and filling them all at once would make the window pause."""
+        for fold, fields in folds:
             self._add_parameters(fold, target, fields)
             if self._built == self.source():  # the target may have changed while the dock was hidden
                 self.show_values()
+            yield
+        _add_assumptions(last, target)
 
     def _add_parameters(self, fold: Fold, target: AnyTarget, fields: dict[str, FieldInfo]) -> None:
         for key, field in fields.items():
@@ -124,6 +137,7 @@ class TargetSection(FormSection):
             self._set(key, original, value)
         except NNStudioError as error:
             self.show_values()
+            self._shown_parameters = None  # so that the next change takes the message away
             show_message(self._error, str(error))
 
     def _set(self, key: str, original: Any, given: Any) -> None:
@@ -136,12 +150,11 @@ def _fields(target: AnyTarget, origin: str) -> dict[str, FieldInfo]:
     return {key: each for key, each in target.parameters_type.model_fields.items() if origin_of(each) == origin}
 
 
-def _assumptions(target: AnyTarget) -> Fold:
-    fold, description = Fold("Assumptions and error", is_open=False, is_minor=True), target.description
+def _add_assumptions(fold: Fold, target: AnyTarget) -> None:
+    description = target.description
     tip = "The ratio between the estimate and the real figure, whichever is larger"
     fold.add(fact("Error", str(description.known_error or "not known"), tip))
     for assumption in description.assumptions:
         fold.say(f"• {assumption}", "")
     for source in description.sources:
         fold.say(f"Source: {source}")
-    return fold

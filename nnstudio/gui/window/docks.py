@@ -21,6 +21,10 @@ class Docks:
         self.all = self.setup, self.inspector, self.results
         self.are_in_use = False  # not until a model is open
         self._enlarged: tuple[View, QByteArray] | None = None  # with the layout to go back to
+        self.reset()
+        for dock in self.all:  # the first showing is slow: better now than in a pause when the first model opens
+            dock.show()
+            dock.hide()
 
     def begin(self) -> None:
         if not self.are_in_use:

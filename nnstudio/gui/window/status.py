@@ -78,19 +78,19 @@ class StatusBar(QStatusBar):
         self.board_button.setVisible(bool(document.board.result and document.board.result.fault))
 
     def _show_progress(self) -> None:
-        status = self._document.jobs.status
-        self.progress.setVisible(status is not None)
-        self.stage.setText(status[0] if status else "")
-        if status is None:
+        if self._document.jobs.status is None:
             self._timer.stop()
+            self.stage.setText("")
+            self.progress.hide()
             self.progress.setValue(0)
         elif not self._timer.isActive():
             self._timer.start()
 
     def _advance_bar(self) -> None:
-        """Only on the timer: a new value repaints the window at once, even halfway through an update."""
-        self._show_progress()
+        """Only on the timer, so that the bar does not flash at each quick edit."""
         if status := self._document.jobs.status:
+            self.stage.setText(status[0])
+            self.progress.show()
             self.progress.setValue(round(100 * status[1]))
 
 

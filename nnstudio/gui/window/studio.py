@@ -2,6 +2,7 @@
 
 from typing import TypeVar
 
+from PySide6.QtCore import QEvent, QSize
 from PySide6.QtWidgets import QApplication, QStackedWidget, QTabWidget
 
 from nnstudio.gui.graph_view.pane import GraphPane
@@ -66,6 +67,19 @@ _TIPS = {
 P = TypeVar("P", bound=Panel)
 
 
+class _Tabs(QTabWidget):
+    """Qt repaints the whole tab whenever a label in it changes, although nothing else moves."""
+
+    _least_size = QSize()
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.LayoutRequest:
+            earlier, self._least_size = self._least_size, self.minimumSizeHint()
+            if earlier == self._least_size:
+                return True
+        return super().event(event)
+
+
 class Studio:
     def __init__(self, shell: Shell) -> None:
         self.shell = shell
@@ -78,7 +92,7 @@ class Studio:
         self.setup, self.inspector = SetupPanel(document), Inspector(document)
         self.panels = {kind.title: kind(document) for kind in _PANELS}
         self.exports = Exports(shell, document, self.graph, [self.panel(MeasuredPanel), self.panel(TunePanel)])
-        self.tabs = QTabWidget()
+        self.tabs = _Tabs()
         for title, panel in self.panels.items():
             self.tabs.setTabToolTip(self.tabs.addTab(panel, title), _TIPS[title])
         self.welcome = Welcome(self.files)

@@ -165,3 +165,14 @@ def test_every_mark_paints_at_every_zoom(show, horizontal):
     canvas.clear()
     canvas.grab()
     assert canvas.open_groups == frozenset()
+
+
+def test_a_closed_group_shows_the_newest_summary(show):
+    def picture_after(*times):
+        canvas = show(is_open=False)
+        for time in times:
+            canvas.set_marks(Marks(summaries=(Overlay("Latency", dict.fromkeys(FIRST_BLOCK, time)),)))
+            picture = canvas.grab().toImage()
+        return picture
+
+    assert picture_after(1, 2) == picture_after(2) != picture_after(1)

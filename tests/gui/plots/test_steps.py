@@ -47,3 +47,12 @@ def test_a_click_in_a_lane_chooses_what_runs_there_then(qtbot, time_ms, lane, la
     with qtbot.waitSignal(plot.layer_chosen) as chosen:
         qtbot.mouseClick(plot.viewport(), Qt.LeftButton, pos=plot.pixel_at(time_ms, lane))
     assert chosen.args == [layer]
+
+
+def test_bars_that_are_drawn_again_keep_nothing_of_the_earlier_steps(qtbot):
+    reused, fresh = shown(qtbot, LatencyPlot()), LatencyPlot()
+    qtbot.addWidget(fresh)
+    fresh.show()
+    for plot in (reused, fresh):
+        plot.show_steps(STEPS[3:4])
+    qtbot.waitUntil(lambda: reused.grab().toImage() == fresh.grab().toImage())

@@ -103,7 +103,7 @@ def test_stop_ends_a_simulation_and_keeps_the_estimate(studio, qtbot, settle, op
     document = open_model(conv_chain(tmp_path / "m.onnx"))
     document.edit("Samples", samples=100_000)
     qtbot.keyClick(studio.shell, Qt.Key.Key_R, CTRL)
-    assert studio.status.progress.isVisible()
+    qtbot.waitUntil(studio.status.progress.isVisible)
     qtbot.mouseClick(studio.toolbar.button_for(studio.menus.stop), LEFT)
     settle(document)
     assert document.profiled is None
