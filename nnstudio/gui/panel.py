@@ -103,12 +103,15 @@ class Panel(QWidget):
         self.stale_mark.setText(self.stale_message())
 
     def showEvent(self, event: QShowEvent) -> None:
-        if self.png_button.hasFocus() or self.csv_button.hasFocus():
-            self.setFocus()  # Qt hands a new tab's focus to its first button, which then looks chosen
         drawn = self._drawn
         self.update_view()
         if drawn is self._drawn:
             self._follow_selection()
+
+    def drop_stray_focus(self) -> None:
+        """Qt hands a new tab's focus to its first button, which then looks chosen."""
+        if self.png_button.hasFocus() or self.csv_button.hasFocus():
+            self.setFocus()
 
     def _redraw(self) -> None:
         self._drawn = None

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 from PySide6.QtCore import (
@@ -127,7 +128,7 @@ class TableView(QTableView):
         return [self.shown_rows[place] for place in sorted(places)]
 
     def show_table(self, table: Table) -> None:
-        """Keeps the order and the filter while the columns stay the same, and the widths while the row count does."""
+        """Keeps the order and the filter while the columns stay the same, and the widths while they suffice."""
         is_alike = [each.key for each in table.shown_columns] == [each.key for each in self._model.columns]
         has_as_many_rows = len(self._table.rows) == len(table.rows)
         self._table, self._text_widths_px = table, self._measure(table)
@@ -221,15 +222,19 @@ class TableView(QTableView):
     def _fit_columns(self, may_shrink: bool) -> None:
         """Columns of long text share whatever room is left."""
         widths, wanted_px, width_of = [], [], self.fontMetrics().horizontalAdvance
-        for index, (column, text_px) in enumerate(zip(self._table.shown_columns, self._text_widths_px, strict=True)):
+        for column, text_px in zip(self._table.shown_columns, self._text_widths_px, strict=True):
             wanted_px.append(max(0, text_px - _TEXT_WIDTH_PX))
-            needed_px = max(min(text_px, _TEXT_WIDTH_PX), width_of(column.title)) + _CELL_PADDING_PX
-            widths.append(needed_px if may_shrink else max(needed_px, self.columnWidth(index)))
-        spare_px = max(0, self.viewport().width() - sum(widths))
+            widths.append(max(min(text_px, _TEXT_WIDTH_PX), width_of(column.title)) + _CELL_PADDING_PX)
+        if not may_shrink and all(width <= self.columnWidth(index) for index, width in enumerate(widths)):
+            return
+        # The edge falls between two columns, since a figure that is cut off reads as another figure.
+        room_px = self.viewport().width()
+        in_view = sum(end <= room_px for end in accumulate(widths))
+        spare_px, wanted_px = room_px - sum(widths[:in_view]), wanted_px[:in_view]
         granted = min(1.0, spare_px / (sum(wanted_px) or 1))
-        even_px = (spare_px - granted * sum(wanted_px)) / max(1, len(widths))
+        even_px = (spare_px - granted * sum(wanted_px)) / max(1, in_view)
         for index, width in enumerate(widths):
-            self.setColumnWidth(index, width + int(granted * wanted_px[index] + even_px))
+            self.setColumnWidth(index, width + (int(granted * wanted_px[index] + even_px) if index < in_view else 0))
 
     def _share_selection(self) -> None:
         if self._is_syncing:

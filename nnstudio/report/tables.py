@@ -91,7 +91,7 @@ def utilization_table(clusters: Sequence[Cluster], meaning: str = "") -> Table:
     return Table(
         "utilization",
         [
-            Column("group", "Group"),
+            Column("group", "Where"),
             Column("cluster", "Cluster"),
             *shares,
             Column("layers", "Layers", help="How many layers it holds."),

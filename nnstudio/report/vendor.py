@@ -21,7 +21,7 @@ def allocation_table(reading: Reading, group: str = "", shows_shares: bool = Tru
         if each.cluster.group == total.cluster.group and group in ("", total.cluster.group)
     ]
     resources = list(reading.totals[0].units)
-    columns = [Column("group", "Group" if len(reading.totals) > 1 and not group else ""), Column("cluster", "Cluster")]
+    columns = [Column("group", "Where" if len(reading.totals) > 1 and not group else ""), Column("cluster", "Cluster")]
     for name in resources:
         columns += [
             Column(name, name.title(), help=f"The {name} units that are allocated, and those that there are."),

@@ -72,3 +72,12 @@ def test_each_row_is_painted_with_its_text_and_a_selected_one_on_the_highlight(q
     assert [picture.pixelColor(cell.topLeft()) == highlight for cell in cells] == [False, False, True, False, False]
     for cell in cells:
         assert len({picture.pixel(x, cell.center().y()) for x in range(cell.left(), cell.right())}) > 1
+
+
+@pytest.mark.parametrize("width_px", [230, 300, 370])
+def test_the_right_edge_cuts_no_figure_in_two(qtbot, view, width_px):
+    view.show_table(Table("wide", [Column(key, key) for key in "abcdefgh"], [dict.fromkeys("abcdefgh", 0.999123)]))
+    view.resize(width_px, 200)
+    edge = view.viewport().width() - 1
+    assert edge - view.columnViewportPosition(view.columnAt(edge)) not in range(7, view.columnWidth(0) - 7)
+    assert view.horizontalScrollBar().maximum() > 0

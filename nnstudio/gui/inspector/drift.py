@@ -33,7 +33,7 @@ class DriftSection(SubjectSection):
             score = run.drift.scores[name]
             if len(names) > 1:
                 self.add(Name(name, "heading"))
-            self.add(fact("Total", format_db(score.sqnr_db), f"All error up to here. {SQNR_HELP}"))
+            self.add(fact("Accumulated", format_db(score.sqnr_db), f"All error up to here. {SQNR_HELP}"))
             if score.is_scored:
                 self.add(
                     fact("Own", format_db(score.local_sqnr_db), "This layer's own error, given clean input"),

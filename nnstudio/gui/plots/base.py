@@ -25,6 +25,16 @@ _LEGEND_HEIGHT_PX, AXIS_WIDTH_PX = 22, 66
 _PNG_QUALITY = 80  # light compression, which is several times quicker
 
 
+class _Swatch(pg.ItemSample):
+    """pyqtgraph's own is twice as tall as the text for bars."""
+
+    def paint(self, painter: QPainter, *rest: object) -> None:
+        if isinstance(self.item, pg.BarGraphItem) and self.item.isVisible():
+            painter.fillRect(QRect(9, 6, 10, 10), pg.mkBrush(self.item.opts["brush"]))
+        else:
+            super().paint(painter, *rest)
+
+
 class Plot(pg.PlotWidget):
     """A subclass draws in `self.theme`, and overrides `details_at` to have a tooltip."""
 
@@ -51,7 +61,7 @@ class Plot(pg.PlotWidget):
     def add_legend(self) -> pg.LegendItem:
         """In one row above the plot, so that it hides no data."""
         self.plotItem.layout.setContentsMargins(2, _LEGEND_HEIGHT_PX, 8, 2)
-        legend = pg.LegendItem(colCount=8, horSpacing=6, frame=False)
+        legend = pg.LegendItem(colCount=8, horSpacing=6, frame=False, sampleType=_Swatch)
         legend.layout.setContentsMargins(0, 0, 0, 0)
         legend.setParentItem(self.plotItem)
         legend.anchor((0, 0), (0, 0), (AXIS_WIDTH_PX, 0))

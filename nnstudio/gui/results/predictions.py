@@ -44,6 +44,7 @@ class PredictionsPanel(Panel):
         self.labels_box.setToolTip("Draw the true labels on the pictures too.")
         self.labels_box.toggled.connect(self._show_labels)
         self.readout, self.notices = ElidedLabel(), label(role="muted", wrap=True)
+        self.readout.setContentsMargins(12, 0, 0, 0)  # or it reads as the check box's caption
         for widget in (self.evaluate_button, self.metric_button, self.forget_button, self.labels_box, self.readout):
             self.tools.addWidget(widget)
         self.metrics_view, self.samples_view, self.view = TableView(document), TableView(document), PredictionsView()

@@ -2,8 +2,7 @@
 
 from typing import TypeVar
 
-from PySide6.QtCore import QEvent, QSize
-from PySide6.QtWidgets import QApplication, QStackedWidget, QTabWidget
+from PySide6.QtWidgets import QApplication, QStackedWidget
 
 from nnstudio.gui.graph_view.pane import GraphPane
 from nnstudio.gui.inspector.panel import Inspector
@@ -11,16 +10,8 @@ from nnstudio.gui.panel import Panel
 from nnstudio.gui.relay import make_document
 from nnstudio.gui.results.board import BoardPanel
 from nnstudio.gui.results.diff import DiffPanel
-from nnstudio.gui.results.drift import DriftPanel
-from nnstudio.gui.results.findings import FindingsPanel
-from nnstudio.gui.results.latency import LatencyPanel
 from nnstudio.gui.results.measured import MeasuredPanel
-from nnstudio.gui.results.outputs import OutputsPanel
-from nnstudio.gui.results.predictions import PredictionsPanel
-from nnstudio.gui.results.runs import RunsPanel
-from nnstudio.gui.results.targets import TargetsPanel
 from nnstudio.gui.results.tune import TunePanel
-from nnstudio.gui.results.utilization import UtilizationPanel
 from nnstudio.gui.setup.panel import SetupPanel
 from nnstudio.gui.shell import Shell
 from nnstudio.gui.style import apply_preferred_theme
@@ -32,52 +23,12 @@ from nnstudio.gui.window.menus import Menus
 from nnstudio.gui.window.messages import Messages
 from nnstudio.gui.window.recovery import Recovery
 from nnstudio.gui.window.status import StatusBar
+from nnstudio.gui.window.tabs import ResultTabs
 from nnstudio.gui.window.toolbar import Toolbar
 from nnstudio.gui.window.watch import ModelWatch
 from nnstudio.gui.window.welcome import Welcome
 
-_PANELS: tuple[type[Panel], ...] = (
-    LatencyPanel,
-    UtilizationPanel,
-    DriftPanel,
-    DiffPanel,
-    OutputsPanel,
-    PredictionsPanel,
-    FindingsPanel,
-    TunePanel,
-    BoardPanel,
-    MeasuredPanel,
-    RunsPanel,
-    TargetsPanel,
-)
-_TIPS = {
-    "Latency": "Where a frame's time goes, layer by layer (estimated)",
-    "Utilization": "How full each part of the chip is (estimated)",
-    "Drift": "How error builds up along the network (emulated)",
-    "Diff": "One tensor on the CPU and on the accelerator, side by side",
-    "Outputs": "Range and error per output channel, and the high-precision channels",
-    "Predictions": "What the error does to classes, boxes and masks",
-    "Findings": "Why it is slow, why accuracy fell, and what helps",
-    "Tune": "Search for the cheapest precision that reaches a goal",
-    "Board": "Find the first faulty layer in a real board's tensors",
-    "Measured": "Real timings, from this machine or your board, beside the estimate",
-    "Runs": "Pinned runs against the current one",
-    "Targets": "The model on every target",
-}
 P = TypeVar("P", bound=Panel)
-
-
-class _Tabs(QTabWidget):
-    """Qt repaints the whole tab whenever a label in it changes, although nothing else moves."""
-
-    _least_size = QSize()
-
-    def event(self, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.LayoutRequest:
-            earlier, self._least_size = self._least_size, self.minimumSizeHint()
-            if earlier == self._least_size:
-                return True
-        return super().event(event)
 
 
 class Studio:
@@ -90,11 +41,9 @@ class Studio:
         self.recovery = Recovery(shell, document, self.files, self.messages.recovery)
         self.graph = GraphPane(document)
         self.setup, self.inspector = SetupPanel(document), Inspector(document)
-        self.panels = {kind.title: kind(document) for kind in _PANELS}
+        self.tabs = ResultTabs(document)
+        self.panels = self.tabs.panels
         self.exports = Exports(shell, document, self.graph, [self.panel(MeasuredPanel), self.panel(TunePanel)])
-        self.tabs = _Tabs()
-        for title, panel in self.panels.items():
-            self.tabs.setTabToolTip(self.tabs.addTab(panel, title), _TIPS[title])
         self.welcome = Welcome(self.files)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
