@@ -24,7 +24,7 @@ class _Job:
 
 class Jobs:
     def __init__(self, post: Post) -> None:
-        self.changed = Event()  # a job started or ended
+        self.changed = Event()  # a job on a thread started or ended
         self.failed = Event()  # with the error of a job that has no `on_failed`
         self._post = post
         self._by_channel: dict[str, _Job] = {}
@@ -112,9 +112,16 @@ class Jobs:
                 if has_more:
                     self._post(take_turn)
                 elif self._by_channel.get(channel) is job:
-                    self.cancel(channel)
+                    del self._by_channel[channel]
 
         self._post(take_turn)
+
+    def later(self, channel: str, call: Callable[[], object]) -> None:
+        def once() -> Iterator[None]:
+            call()
+            yield from ()
+
+        self.in_turns(channel, once())
 
     @property
     def status(self) -> tuple[str, float] | None:
@@ -125,8 +132,9 @@ class Jobs:
         return channel in self._by_channel if channel else bool(self._by_channel)
 
     def cancel(self, channel: str) -> None:
-        self._drop(channel)
-        self.changed.emit()
+        if self.is_running(channel):
+            self._drop(channel)
+            self.changed.emit()
 
     def stop(self) -> None:
         for channel in [channel for channel, job in self._by_channel.items() if not job.is_background]:

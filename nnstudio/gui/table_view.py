@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable
+from functools import lru_cache, partial
 from itertools import accumulate
 from typing import Any
 
@@ -15,7 +16,7 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QKeyEvent, QKeySequence, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtGui import QFontMetrics, QKeyEvent, QKeySequence, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QApplication, QLineEdit, QTableView
 
 from nnstudio.document.document import Document
@@ -31,6 +32,7 @@ _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _MEASURED_ROWS, _MEASURED_TEXTS = 60, 4
 _CELL_PADDING_PX, _TEXT_INSET_PX = 18, 7
 _TEXT_WIDTH_PX = 170
+_REMEMBERED_TEXTS = 1024  # a few screens of cells
 
 
 class _Rows(QAbstractTableModel):
@@ -95,6 +97,7 @@ class TableView(QTableView):
         self._table = Table("", (), ())
         self._model = _Rows()
         self._text_widths_px: list[int] = []  # of each column's longest text
+        self._fitted = lru_cache(_REMEMBERED_TEXTS)(partial(_fit_text, self.fontMetrics()))
         self._is_syncing = False
         self.filter_box = QLineEdit(placeholderText="Filter rows", clearButtonEnabled=True)
         self.filter_box.setFixedWidth(140)
@@ -127,11 +130,19 @@ class TableView(QTableView):
         places = {place for span in spans for place in range(span.top(), span.bottom() + 1)}  # type: ignore[attr-defined]
         return [self.shown_rows[place] for place in sorted(places)]
 
-    def show_table(self, table: Table) -> None:
+    def measure(self, table: Table) -> list[int]:
+        """The width of each column's longest text, from a spread of rows."""
+        rows, widths_px = table.rows[:: max(1, len(table.rows) // _MEASURED_ROWS)], []
+        for column in table.shown_columns:
+            longest = heapq.nlargest(_MEASURED_TEXTS, sorted({column.text(row) for row in rows}), key=len)
+            widths_px.append(max(map(self.fontMetrics().horizontalAdvance, longest), default=0))
+        return widths_px
+
+    def show_table(self, table: Table, text_widths_px: list[int] | None = None) -> None:
         """Keeps the order and the filter while the columns stay the same, and the widths while they suffice."""
         is_alike = [each.key for each in table.shown_columns] == [each.key for each in self._model.columns]
         has_as_many_rows = len(self._table.rows) == len(table.rows)
-        self._table, self._text_widths_px = table, self._measure(table)
+        self._table, self._text_widths_px = table, text_widths_px or self.measure(table)
         if not is_alike:
             self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self._rearrange()
@@ -183,14 +194,13 @@ class TableView(QTableView):
                     fill = palette.highlight() if is_marked else palette.alternateBase()
                     painter.fillRect(area.left(), top, area.width(), height, fill)
             painter.setPen(palette.text().color())
-            elide = painter.fontMetrics().elidedText
             for index, (column, alignment) in enumerate(zip(model.columns, model.alignments, strict=True)):
                 left = self.columnViewportPosition(index) + _TEXT_INSET_PX
                 room = self.columnWidth(index) - 2 * _TEXT_INSET_PX
                 if left > area.right() or left + room < area.left():
                     continue
                 for place, top in zip(places, tops, strict=True):
-                    text = elide(" ".join(column.text(model.rows[place]).split()), Qt.TextElideMode.ElideMiddle, room)
+                    text = self._fitted(column.text(model.rows[place]), room)
                     painter.drawText(QRect(left, top, room, height), alignment, text)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -210,14 +220,6 @@ class TableView(QTableView):
         self.show_selection()
         if words or header.sortIndicatorSection() >= 0:
             self.scrollToTop()
-
-    def _measure(self, table: Table) -> list[int]:
-        """From a spread of rows."""
-        rows, widths_px = table.rows[:: max(1, len(table.rows) // _MEASURED_ROWS)], []
-        for column in table.shown_columns:
-            longest = heapq.nlargest(_MEASURED_TEXTS, sorted({column.text(row) for row in rows}), key=len)
-            widths_px.append(max(map(self.fontMetrics().horizontalAdvance, longest), default=0))
-        return widths_px
 
     def _fit_columns(self, may_shrink: bool) -> None:
         """Columns of long text share whatever room is left."""
@@ -247,6 +249,10 @@ class TableView(QTableView):
                 self.row_chosen.emit(rows[0])
         finally:
             self._is_syncing = False
+
+
+def _fit_text(metrics: QFontMetrics, text: str, room_px: int) -> str:
+    return metrics.elidedText(" ".join(text.split()), Qt.TextElideMode.ElideMiddle, room_px)
 
 
 def _copied(column: Column, row: Row) -> str:

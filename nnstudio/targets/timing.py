@@ -21,7 +21,7 @@ class LayerTiming:
     start_s: float = 0.0  # after the frame begins to arrive
     units: float = 1.0  # how much of the hardware it holds while it runs
 
-    @property
+    @cached_property
     def cycles(self) -> int | None:
         if self.parts is None:
             return None

@@ -111,10 +111,10 @@ class SectionStack(QScrollArea):
         layout.setSpacing(9)
         content.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)  # no text may widen it
         self.setWidget(content)
-        self._jobs = document.jobs
+        self._document, self._followed = document, document.settings
         self._waiting: list[Section] = []
         document.opened.connect(self._start_afresh)
-        document.changed.connect(self.follow)
+        document.changed.connect(self._follow_change)
 
     def section(self, kind: type[S]) -> S:
         return next(each for each in self.sections if isinstance(each, kind))
@@ -126,12 +126,20 @@ class SectionStack(QScrollArea):
                     section.follow()
             self._empty.setVisible(not self._waiting and all(section.isHidden() for section in self.sections))
 
+    def _follow_change(self) -> None:
+        """An edit shows at once, since an editor reads its value back. A result can wait for the other views."""
+        earlier, self._followed = self._followed, self._document.settings
+        if earlier == self._followed:
+            self._document.jobs.later(f"{type(self).__name__} results", self.follow)
+        else:
+            self.follow()
+
     def _start_afresh(self) -> None:
         """Building every section for a new model at once would make the window pause, so they take turns."""
         self._waiting = list(self.sections)
         for section in self.sections:
             section.hide()
-        self._jobs.in_turns(type(self).__name__, self._admit())
+        self._document.jobs.in_turns(type(self).__name__, self._admit())
 
     def _admit(self) -> Iterator[None]:
         while self._waiting:

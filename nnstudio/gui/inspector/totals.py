@@ -29,8 +29,7 @@ class TotalsSection(SubjectSection):
 
     def clear(self) -> None:
         super().clear()
-        if self.document.jobs.is_running(self.title):
-            self.document.jobs.cancel(self.title)
+        self.document.jobs.cancel(self.title)
 
     def build(self) -> None:
         self._count(

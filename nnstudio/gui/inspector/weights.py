@@ -25,8 +25,7 @@ class WeightsSection(SubjectSection):
         return super().source() and (self.subject.graph, self.subject.parts)
 
     def clear(self) -> None:
-        if self.document.jobs.is_running(_JOB):
-            self.document.jobs.cancel(_JOB)
+        self.document.jobs.cancel(_JOB)
         super().clear()
 
     def build(self) -> None:

@@ -17,6 +17,11 @@ _ANCHORS = (0.5, 0.9, 0.1, 1.0, 0.0)  # how much of a name lies left of its bar
 _MOST_BARS_WITH_GAPS = 150  # beyond that, gaps are thinner than a pixel and only make stripes
 
 
+class _Bars(pg.BarGraphItem):
+    def pixelPadding(self) -> float:
+        return 0.0  # they have no outline, and allowing for one takes a quarter of each paint
+
+
 class LatencyPlot(StepPlot):
     def __init__(self, theme: Theme = LIGHT) -> None:
         super().__init__(theme)
@@ -65,9 +70,10 @@ class LatencyPlot(StepPlot):
 
     def draw_selection(self) -> None:
         places = [at + 1 for at in self.selected]
-        self._pointers.setData(places, self._heights[self.selected], brush=self.theme.text)
-        self._band.setVisible(bool(places))
+        for item in (self._band, self._pointers):
+            item.setVisible(bool(places))
         if places:
+            self._pointers.setData(places, self._heights[self.selected], brush=self.theme.text)
             shade = self.theme.selection
             self._band.setOpts(x=places, height=self._ceiling(self._heights), brush=shade, pen=shade)
             left, right = self.view_box.viewRange()[0]
@@ -79,7 +85,7 @@ class LatencyPlot(StepPlot):
 
     def _show_stacks(self, stacks: list[dict[str, Any]], width: float) -> None:
         for _ in range(len(stacks) - len(self._stacks)):
-            self._stacks.append(pg.BarGraphItem(x=[], height=[], width=width, pen=pg.mkPen(None)))
+            self._stacks.append(_Bars(x=[], height=[], width=width, pen=pg.mkPen(None)))
             self.plotItem.addItem(self._stacks[-1], ignoreBounds=True)
         for item, bars in zip_longest(self._stacks, stacks):
             item.setVisible(bars is not None)

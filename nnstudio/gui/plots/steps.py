@@ -118,7 +118,8 @@ class StepPlot(Plot):
         return step.details if (step := self.step_at(x, y)) else ""
 
     def mark_unknown(self, xs: Sequence[float], ys: Sequence[float]) -> None:
-        if xs or self._crosses.data.size:
+        self._crosses.setVisible(bool(xs))
+        if xs:
             self._crosses.setData(xs, ys, brush=self.theme.bad)
 
     def _choose(self, x: float, y: float) -> None:

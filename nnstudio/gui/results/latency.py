@@ -59,19 +59,20 @@ class LatencyPanel(Panel):
         self.network_row.setVisible(not target.is_pipelined)
         if target.is_pipelined:
             self.view_choice.show_value(self.bars)
-        self.network_row.setText(network_line(run))
+        self.network_row.setText("" if target.is_pipelined else network_line(run))
         self.summary.setText(f"{run.timing.limit.message} (Estimated, {run.error_label}. Findings has remedies.)")
         self.document.jobs.in_turns(self.title, self._draw(run))
 
     def _draw(self, run: Run) -> Iterator[None]:
         """This follows every edit, and all at once it would make the window pause."""
-        table = layers_table(run)
-        yield
+        table, steps = layers_table(run), steps_of(run.timing)
         keys = _FIRST_COLUMNS if has_one_clock(run) else _FIRST_COLUMNS_OF_SEVERAL_CLOCKS
         first = [each for key in keys for each in table.columns if each.key == key]
-        self.table_view.show_table(replace(table, columns=list(dict.fromkeys((*first, *table.columns)))))
+        table = replace(table, columns=list(dict.fromkeys((*first, *table.columns))))
         yield
-        steps = steps_of(run.timing)
+        text_widths_px = self.table_view.measure(table)
+        yield
+        self.table_view.show_table(table, text_widths_px)
         yield
         self._show_steps(self.view_choice.value, steps)
 

@@ -33,8 +33,7 @@ class SizingSection(FormSection):
         self.add(row(self.goal, self.find_button), self.answer)
 
     def clear(self) -> None:
-        if self.document.jobs.is_running(_CHANNEL):
-            self.document.jobs.cancel(_CHANNEL)
+        self.document.jobs.cancel(_CHANNEL)
         super().clear()
 
     def show_values(self) -> None:

@@ -24,7 +24,7 @@ _EDITOR_PX = 92
 
 class TargetSection(FormSection):
     title = "Target"
-    _shown_parameters: object = None  # those that `_values` were worked out from
+    _shown: object = None  # the settings whose values the editors hold
 
     def source(self) -> object:
         if self.document.settings is None:
@@ -62,13 +62,16 @@ class TargetSection(FormSection):
 
     def clear(self) -> None:
         super().clear()
-        self._shown_parameters = None
-        if self.document.jobs.is_running(self.title):
-            self.document.jobs.cancel(self.title)
+        self._shown = None
+        self.document.jobs.cancel(self.title)
 
     def show_values(self) -> None:
-        if self._original and self._shown_parameters != self.settings.parameters:
-            self._shown_parameters = self.settings.parameters
+        if self._shown != self.settings:  # results change nothing here
+            self._shown = self.settings
+            self._show_parameters()
+
+    def _show_parameters(self) -> None:
+        if self._original:
             try:
                 self._values, problem = dict(load_target(self.settings.target, self.settings.parameters).parameters), ""
             except NNStudioError as error:
@@ -81,7 +84,7 @@ class TargetSection(FormSection):
         for fold, fields in folds:
             self._add_parameters(fold, target, fields)
             if self._built == self.source():  # the target may have changed while the dock was hidden
-                self.show_values()
+                self._show_parameters()
             yield
         _add_assumptions(last, target)
 
@@ -136,8 +139,7 @@ class TargetSection(FormSection):
         try:
             self._set(key, original, value)
         except NNStudioError as error:
-            self.show_values()
-            self._shown_parameters = None  # so that the next change takes the message away
+            self._show_parameters()
             show_message(self._error, str(error))
 
     def _set(self, key: str, original: Any, given: Any) -> None:

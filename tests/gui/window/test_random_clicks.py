@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 import pytest
+import scipy.optimize  # noqa: F401  (or its import on first use would count as growth)
 from PySide6.QtCore import QCoreApplication, QEvent
 from PySide6.QtWidgets import QApplication
 
