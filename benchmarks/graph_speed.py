@@ -22,7 +22,7 @@ from benchmarks.processes import NNSTUDIO, cost_of
 from nnstudio.accuracy.cache import FOLDER_VARIABLE
 from nnstudio.units import format_time
 
-_PAUSE_RUNS = 7
+_PAUSE_RUNS = 15
 Models = Sequence[Path]
 FEW_NODES, MANY_NODES = 5_000, 50_000
 
@@ -84,7 +84,7 @@ def pauses(models: Models) -> None:
         shares = [pause_s / job_s for pause_s, job_s in zip(pauses_s, jobs_s, strict=True)]
         print(
             f"ResNet-50, {job}, in {format_time(median(jobs_s))}: longest pause {format_time(median(pauses_s))}, "
-            f"{median(shares):.0%} (at worst {format_time(max(pauses_s))}, {max(shares):.0%})"
+            f"{median(shares):.1%} (at worst {format_time(max(pauses_s))}, {max(shares):.1%})"
         )
 
 

@@ -89,7 +89,9 @@ def start() -> tuple["Studio", Figures]:
     figures = {"shown_at": time.time(), "heavy_modules": paints.heavy_modules}
     run_until(lambda: shell.studio)
     assert shell.studio
-    settle(shell.studio)
+    welcome_paints = Paints(shell.studio.welcome)
+    shell.studio.welcome.update()
+    run_until(lambda: welcome_paints.count)
     figures["usable_at"] = time.time()
     run_until(lambda: time.time() > figures["usable_at"] + _READING_S)
     return shell.studio, figures

@@ -70,6 +70,7 @@ class Shell(QMainWindow):
         return self.studio
 
     def fill_soon(self, then: Callable[["Studio"], object]) -> None:
+        gc.disable()  # imports leave little garbage, and once the window is filled the relay collects
         importer = threading.Thread(target=_warm_up)
         importer.start()
 
