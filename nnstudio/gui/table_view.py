@@ -31,7 +31,7 @@ _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _MEASURED_ROWS, _MEASURED_TEXTS = 60, 4
 _CELL_PADDING_PX, _TEXT_INSET_PX = 18, 7
-_TEXT_WIDTH_PX = 170
+_TEXT_WIDTH_PX, _LEAST_TEXT_SHARE = 170, 0.75
 _REMEMBERED_TEXTS = 1024  # a few screens of cells
 
 
@@ -232,7 +232,11 @@ class TableView(QTableView):
         # The edge falls between two columns, since a figure that is cut off reads as another figure.
         room_px = self.viewport().width()
         in_view = sum(end <= room_px for end in accumulate(widths))
-        spare_px, wanted_px = room_px - sum(widths[:in_view]), wanted_px[:in_view]
+        spare_px = room_px - sum(widths[:in_view])
+        is_text = in_view < len(widths) and not self._table.is_numeric(self._table.shown_columns[in_view])
+        if is_text and spare_px >= _LEAST_TEXT_SHARE * widths[in_view]:  # words can be shortened
+            widths[in_view], in_view, spare_px = spare_px, in_view + 1, 0
+        wanted_px = wanted_px[:in_view]
         granted = min(1.0, spare_px / (sum(wanted_px) or 1))
         even_px = (spare_px - granted * sum(wanted_px)) / max(1, in_view)
         for index, width in enumerate(widths):

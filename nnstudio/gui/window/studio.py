@@ -78,7 +78,8 @@ class Studio:
         self.show_panel(DiffPanel.title)
 
     def _show_model(self) -> None:
-        self._pages.setCurrentWidget(self.graph)
+        # A hidden page still claims its height, which grows with the recent files and would squeeze the results.
+        self._pages.removeWidget(self.welcome)
         self.docks.begin()
         if self.document.settings and self.document.settings.dump:
             self.show_panel(BoardPanel.title)

@@ -35,13 +35,18 @@ def test_enlarging_the_graph_twice_puts_the_docks_back(opened, qtbot):
 
 def test_the_layout_and_recent_files_are_there_the_next_time(opened, qtbot, settle, tmp_path):
     opened.docks.inspector.close()
+    opened.shell.resizeDocks([opened.docks.results], [opened.shell.height()], Qt.Orientation.Vertical)
+    settle(opened.document)
+    qtbot.waitUntil(lambda: opened.graph.height() == opened.graph.minimumSizeHint().height())
     opened.shell.close()
     qtbot.addWidget(shell := Shell())
+    shell.resize(opened.shell.size())
     again = shell.fill()
     shell.show()
     click_in(qtbot, again.welcome, "m.onnx")
     settle(again.document)
     assert (again.docks.setup.isVisible(), again.docks.inspector.isVisible()) == (True, False)
+    assert again.docks.results.height() == opened.docks.results.height()
 
 
 def test_a_dropped_model_opens(studio, settle, tmp_path):
