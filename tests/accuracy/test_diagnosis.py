@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import onnx
@@ -246,3 +247,17 @@ def test_a_refused_operator_exits_3_and_is_listed_once_on_the_host(tmp_path, cap
     findings = json.loads((tmp_path / "run" / "report.json").read_text())["findings"]
     assert done.value.code == 0
     assert ("unsupported_operator", "sine") in [(each["cause"], each["layer"]) for each in findings]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_error_that_enters_over_several_layers_is_traced_to_their_section(tmp_path, seed):
+    net, narrow = Builder(seed), range(4 * seed, 4 * seed + 4)
+    x = net.input((1, 32, 8, 8))
+    for index in range(16):
+        kernel, _ = np.linalg.qr(net.rng.normal(size=(32, 32)))  # keeps the size of signal and error alike
+        x = net.node("Conv", x, net.constant(kernel.reshape(32, 32, 1, 1)), name=f"conv{index}")
+    bits = {f"conv{index}": 4 for index in narrow}
+    findings = nnstudio.diagnose(net.save(tmp_path / "m.onnx", x), target="mx3", weight_bits=bits).findings
+    section = next(each for each in findings if each["cause"] == "section")
+    first, last = map(int, re.findall(r"'conv(\d+)'", section["message"]))
+    assert narrow[0] <= first < last <= narrow[-1]
