@@ -141,12 +141,13 @@ class TableView(QTableView):
     def show_table(self, table: Table, text_widths_px: list[int] | None = None) -> None:
         """Keeps the order and the filter while the columns stay the same, and the widths while they suffice."""
         is_alike = [each.key for each in table.shown_columns] == [each.key for each in self._model.columns]
-        has_as_many_rows = len(self._table.rows) == len(table.rows)
+        has_as_many_rows, earlier_px = len(self._table.rows) == len(table.rows), self._text_widths_px
         self._table, self._text_widths_px = table, text_widths_px or self.measure(table)
         if not is_alike:
             self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self._rearrange()
-        self._fit_columns(may_shrink=not (is_alike and has_as_many_rows))
+        if not (is_alike and has_as_many_rows) or self._has_outgrown(earlier_px):
+            self._fit_columns()
 
     def show_selection(self) -> None:
         if self._has_layers() and not self._is_syncing:
@@ -182,7 +183,7 @@ class TableView(QTableView):
         QApplication.clipboard().setText("".join("\t".join(line) + "\n" for line in lines))
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        """Qt's own asks Python for seven roles of each cell, and takes five times as long."""
+        """Qt's own asks Python for seven roles of each cell, and takes about four times as long."""
         area, palette, height = event.rect(), self.palette(), self.verticalHeader().defaultSectionSize()
         model, is_selected = self._model, self.selectionModel().isRowSelected
         top_place = max(0, self.rowAt(area.top()))
@@ -203,10 +204,13 @@ class TableView(QTableView):
                     text = self._fitted(column.text(model.rows[place]), room)
                     painter.drawText(QRect(left, top, room, height), alignment, text)
 
+    def sizeHintForColumn(self, column: int) -> int:
+        return super().sizeHintForColumn(column) + 2 * _TEXT_INSET_PX
+
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         if event.size().width() != event.oldSize().width():
-            self._fit_columns(may_shrink=True)
+            self._fit_columns()
 
     def _has_layers(self) -> bool:
         return any(column.key == LAYER.key for column in self._table.columns)
@@ -221,14 +225,19 @@ class TableView(QTableView):
         if words or header.sortIndicatorSection() >= 0:
             self.scrollToTop()
 
-    def _fit_columns(self, may_shrink: bool) -> None:
+    def _has_outgrown(self, earlier_px: list[int]) -> bool:
+        """Whether some text has become longer than it was, and too long for its column."""
+        return any(
+            min(text_px, _TEXT_WIDTH_PX) > max(before_px, self.columnWidth(index) - _CELL_PADDING_PX)
+            for index, (before_px, text_px) in enumerate(zip(earlier_px, self._text_widths_px, strict=True))
+        )
+
+    def _fit_columns(self) -> None:
         """Columns of long text share whatever room is left."""
         widths, wanted_px, width_of = [], [], self.fontMetrics().horizontalAdvance
         for column, text_px in zip(self._table.shown_columns, self._text_widths_px, strict=True):
             wanted_px.append(max(0, text_px - _TEXT_WIDTH_PX))
             widths.append(max(min(text_px, _TEXT_WIDTH_PX), width_of(column.title)) + _CELL_PADDING_PX)
-        if not may_shrink and all(width <= self.columnWidth(index) for index, width in enumerate(widths)):
-            return
         # The edge falls between two columns, since a figure that is cut off reads as another figure.
         room_px = self.viewport().width()
         in_view = sum(end <= room_px for end in accumulate(widths))

@@ -81,3 +81,23 @@ def test_the_right_edge_cuts_no_figure_in_two(qtbot, view, width_px):
     edge = view.viewport().width() - 1
     assert edge - view.columnViewportPosition(view.columnAt(edge)) not in range(7, view.columnWidth(0) - 7)
     assert view.horizontalScrollBar().maximum() > 0
+
+
+def test_a_width_set_by_hand_outlives_new_figures_until_one_does_not_fit(view):
+    def show(time):
+        row = {"name": "conv", "time": time, "why": "waiting for the layers before it"}
+        view.show_table(Table("times", [Column(key, key) for key in row], [row]))
+
+    show(88)
+    view.setColumnWidth(0, 333)
+    view.setColumnWidth(2, 90)
+    show(11)
+    assert (view.columnWidth(0), view.columnWidth(2)) == (333, 90)
+    view.setColumnWidth(1, 40)
+    show(10**12)
+    assert view.columnWidth(1) > view.fontMetrics().horizontalAdvance(str(10**12))
+
+
+def test_a_column_fitted_to_its_contents_shortens_none_of_them(view):
+    view.resizeColumnToContents(0)
+    assert view.columnWidth(0) >= max(map(view.fontMetrics().horizontalAdvance, SIZES)) + 2 * 7
