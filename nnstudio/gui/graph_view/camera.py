@@ -7,6 +7,7 @@ _MAX_ZOOM = 4.0
 _SHORT_SCREEN_PX = 400
 _MARGIN_PX = 24.0
 _KEPT_IN_VIEW_PX = 60.0
+_OVERLAY_PX = 140.0  # the legend and the minimap cover this much at either side
 
 
 class Camera:
@@ -63,7 +64,8 @@ class Camera:
             y = self.drawing.height() / 2 if size.height() < self.screen.height() else first.center().y()
             self.pin(QPointF(first.left(), y), QPointF(_MARGIN_PX, middle.y()))
         else:
-            x = self.drawing.width() / 2 if size.width() < self.screen.width() else first.center().x()
+            is_narrow = size.width() < self.screen.width() - 2 * _OVERLAY_PX
+            x = self.drawing.width() / 2 if is_narrow else first.center().x()
             self.pin(QPointF(x, first.top()), QPointF(middle.x(), _MARGIN_PX))
 
     def bring_into_view(self, rect: QRectF) -> None:
