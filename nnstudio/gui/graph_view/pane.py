@@ -36,9 +36,7 @@ class GraphPane(QWidget):
         self.level = Choice(self._show_layers, [("nodes", False), ("compiled layers", True)], tip)
         self.hint = ElidedLabel(role="warning")
         self.overlay, self.marks = Overlay(""), Marks()
-        self._painted: object = None
-        self._coloured: object = None  # what `_wanted_overlay` was made from
-        self._wanted_overlay: Overlay | None = None
+        self._painted: tuple[object, ...] = ()
         self._is_selecting = self._is_tracing = False
         self.crop_actions = [
             self._action("Start here", "S", "ray-start-arrow", partial(cropping.start_at, document)),
@@ -106,12 +104,11 @@ class GraphPane(QWidget):
             return
         plan = document.plan if document.plan and document.plan.graph is graph else None
         run = document.current_run
-        if self._painted == (painted := (graph, plan, run, colouring, self.drawing.shows_layers)):
+        if self._painted == (painted := (graph, colouring, plan, run, self.drawing.shows_layers)):
             return
+        keeps_colours = colouring in _MODEL_COLOURINGS and self._painted[:2] == (graph, colouring)
         self._painted = painted
-        if self._coloured != (coloured := (graph, colouring) if colouring in _MODEL_COLOURINGS else painted):
-            self._coloured, self._wanted_overlay = coloured, overlay_for(colouring, graph, plan, run)
-        overlay = self._wanted_overlay
+        overlay = self.overlay if keeps_colours else overlay_for(colouring, graph, plan, run)
         self.hint.setText("" if overlay or colouring in _ESTIMATED_COLOURINGS else "Not simulated")
         overlay, marks = overlay or Overlay(""), marks_for(plan, run, self.drawing.shows_layers)
         if overlay != self.overlay:

@@ -45,11 +45,15 @@ class Plot(pg.PlotWidget):
         self.view_box = self.plotItem.getViewBox()
         self.plotItem.hideButtons()
         self.plotItem.layout.setContentsMargins(2, 4, 8, 2)
-        self.set_theme(theme)
+        self._take_theme(theme)
         self.scene().sigMouseClicked.connect(self._on_click)
 
     def set_theme(self, theme: Theme) -> None:
         """Colours the background and the axes. What is plotted has to be drawn again."""
+        if theme != self.theme:
+            self._take_theme(theme)
+
+    def _take_theme(self, theme: Theme) -> None:
         self.theme = theme
         self.setBackground(theme.panel)
         for side in ("left", "bottom", "right", "top"):

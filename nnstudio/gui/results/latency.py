@@ -93,8 +93,7 @@ class LatencyPanel(Panel):
 
     def _show_steps(self, plot: StepPlot, steps: list[Step]) -> None:
         self._charts.setCurrentIndex(self.view_choice.currentIndex())
-        if plot.theme != current_theme():
-            plot.set_theme(current_theme())
+        plot.set_theme(current_theme())
         plot.show_steps(steps)
         plot.show_selection(self.document.selected_layers)
 

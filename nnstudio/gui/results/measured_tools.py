@@ -45,7 +45,7 @@ class MeasuredTools(QWidget):
         self.fit_button.setToolTip(plain_tooltip("Fit the target's constants to your measurements, as a new target"))
         menu = QMenu(self)
         self.fit_layers_action = menu.addAction("To the imported timings", self._fit_layers)
-        self.fit_networks_action = menu.addAction("To a table of whole networks…", self._fit_networks)
+        menu.addAction("To a table of whole networks…", self._fit_networks)
         self.fit_button.setMenu(menu)
         self.rank_button = button(
             "Rank mappings…", self._rank, "Choose a table of saved mappings and their measured FPS, in their folder"

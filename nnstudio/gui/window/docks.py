@@ -51,7 +51,7 @@ class Docks:
 
     def show_results(self) -> None:
         if not self.are_in_use:
-            self.reset()  # they have no place yet
+            self.reset()  # sized for the window as it is now
         elif self._enlarged and self._enlarged[0] == "graph":
             self.enlarge("graph")
         self.results.show()

@@ -57,8 +57,7 @@ class Studio:
         self.toolbar, self.status = Toolbar(document, self.menus), StatusBar(document)
         shell.addToolBar(self.toolbar)
         shell.setStatusBar(self.status)
-        for widget in (self.setup, self.inspector, self.tabs, self.graph):
-            widget.ensurePolished()  # now, rather than in a pause when the first model opens
+        self.graph.ensurePolished()  # now, rather than in a pause when the first model opens
         document.opened.connect(self._show_model)
         self.panel(BoardPanel).fault_asked_for.connect(self._show_fault)
         self.status.panel_asked_for.connect(self.show_panel)
